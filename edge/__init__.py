@@ -1,0 +1,1 @@
+"""What runs on the device: sound in, named and located events out."""

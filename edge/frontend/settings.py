@@ -1,0 +1,24 @@
+"""The front end's settings, which a model's manifest holds."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class FrontEndSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    sample_rate_hz: int = Field(16000, ge=8000, le=96000)
+    fft_samples: Literal[256, 512, 1024, 2048] = 512
+    hop_samples: int = Field(256, ge=32, le=2048)
+    mel_bands: int = Field(64, ge=8, le=256)
+    lowest_hz: float = Field(50.0, ge=0, le=1000)
+    floor_db: int = Field(-130, ge=-200, le=0)
+
+    @property
+    def bins(self) -> int:
+        return self.fft_samples // 2 + 1
+
+    @property
+    def hop_s(self) -> float:
+        return self.hop_samples / self.sample_rate_hz

@@ -1,0 +1,1 @@
+"""Bundles, and the back ends that run their networks."""

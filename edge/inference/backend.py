@@ -1,0 +1,40 @@
+"""What every back end offers.
+
+A graph has static shapes. It maps float32 `features` and `state` to `scores` and `next_state`,
+and a stream starts from a state of zeros.
+"""
+
+from abc import ABC, abstractmethod
+from typing import TypeVar
+
+import numpy as np
+
+from edge.inference.manifest import Precision
+
+INPUT_NAMES = ("features", "state")
+OUTPUT_NAMES = ("scores", "next_state")
+_Self = TypeVar("_Self", bound="Backend")
+
+
+class Backend(ABC):
+    """Runs one network for several streams, and keeps each stream's state in a numbered slot."""
+
+    name: str
+    precision: Precision
+
+    @abstractmethod
+    def infer(self, features: np.ndarray, slot: int = 0) -> np.ndarray:
+        """Advance the stream in `slot` by one step, and return its scores."""
+
+    @abstractmethod
+    def reset(self, slot: int = 0) -> None:
+        """Start a new stream in `slot`."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

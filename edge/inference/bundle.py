@@ -1,0 +1,59 @@
+"""A bundle: a folder with a manifest and one ONNX file for each precision."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from edge.inference.manifest import FORMAT_VERSION, Manifest
+from firmware_config.errors import EdgeError, describe
+
+MANIFEST_NAME = "model.json"
+STARTER = Path(__file__).parent.parent / "starter"
+_REPAIR = "copy the bundle again, or rerun edge-export"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    def read(self, name: str) -> bytes:
+        """One of the bundle's files, checked against its checksum."""
+        path = self.folder / name
+        if name not in self.manifest.checksums:
+            raise EdgeError(f"{self.folder}: this bundle has no {name}; rerun edge-export")
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            raise EdgeError(f"{path}: {error.strerror}; {_REPAIR}") from error
+        if checksum(content) != self.manifest.checksums[name]:
+            raise EdgeError(f"{path}: wrong checksum, so it is damaged or was changed; {_REPAIR}")
+        return content
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def load_bundle(folder: str | Path | None = None) -> Bundle:
+    """The bundle in `folder`, or the starter bundle."""
+    path = Path(folder or STARTER) / MANIFEST_NAME
+    try:
+        fields = json.loads(path.read_bytes())
+    except OSError as error:
+        raise EdgeError(f"{path}: {error.strerror}; name a folder made by edge-export") from error
+    except ValueError as error:
+        raise EdgeError(f"{path}: not valid JSON ({error}); {_REPAIR}") from error
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise EdgeError(
+            f"{path}: format version {version} is newer than {FORMAT_VERSION}, the latest that "
+            "this release reads; upgrade edge-seld"
+        )
+    try:
+        return Bundle(path.parent, Manifest.model_validate(fields))
+    except ValidationError as error:
+        raise EdgeError(f"{path}: {describe(error)}; {_REPAIR}") from error

@@ -1,0 +1,51 @@
+"""`model.json`: all that is needed to feed a network and to read its output."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from edge.frontend.settings import FrontEndSettings
+
+FORMAT_VERSION = 1
+UNKNOWN = "unknown"
+Precision = Literal["fp32", "fp16", "int8"]
+
+
+class Normalisation(BaseModel):
+    """Log-mel is mapped to [0, 1], from `range_db` below the loudest band so far up to it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    range_db: float = Field(64.0, gt=0)
+
+
+class ModelDescription(BaseModel):
+    """The part of a manifest that training settles."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    model: str
+    model_settings: dict[str, Any] = {}
+    classes: tuple[str, ...]  # The network has one more output, the last, for `unknown`.
+    thresholds: dict[str, float]
+    front_end: FrontEndSettings = FrontEndSettings()
+    normalisation: Normalisation = Normalisation()
+    step_frames: int = Field(8, ge=1)  # Frames in one call of the network.
+    memory_steps: int = Field(24, ge=1)  # The longest stretch it was trained on.
+
+    @model_validator(mode="after")
+    def _every_class_has_a_threshold(self) -> "ModelDescription":
+        if missing := [name for name in self.classes if name not in self.thresholds]:
+            raise ValueError(f"no threshold for {', '.join(missing)}")
+        return self
+
+    @property
+    def step_shape(self) -> tuple[int, int, int, int]:
+        """The network's input: one batch, two planes, frames, bands."""
+        return (1, 2, self.step_frames, self.front_end.mel_bands)
+
+
+class Manifest(ModelDescription):
+    format_version: Literal[1] = 1
+    checksums: dict[str, str]  # SHA-256 by file name.
+    scores: dict[str, dict[str, Any]] = {}  # On held-out clips, by precision.

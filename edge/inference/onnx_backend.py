@@ -1,0 +1,32 @@
+"""The onnxruntime back end, on one CPU thread."""
+
+import numpy as np
+import onnxruntime
+
+from edge.inference.backend import INPUT_NAMES, OUTPUT_NAMES, Backend
+from edge.inference.manifest import Precision
+
+
+class OnnxBackend(Backend):
+    name = "onnxruntime"
+
+    def __init__(self, graph: bytes, precision: Precision, slots: int = 1) -> None:
+        options = onnxruntime.SessionOptions()
+        # A step is so small that a thread pool would burn more CPU waiting than it saves.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        self.precision = precision
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        shapes = {tensor.name: tensor.shape for tensor in self._session.get_inputs()}
+        self._initial_state = np.zeros(shapes[INPUT_NAMES[1]], np.float32)
+        self._states = [self._initial_state] * slots
+
+    def infer(self, features: np.ndarray, slot: int = 0) -> np.ndarray:
+        inputs = dict(zip(INPUT_NAMES, (features, self._states[slot]), strict=True))
+        scores, self._states[slot] = self._session.run(OUTPUT_NAMES, inputs)
+        return scores
+
+    def reset(self, slot: int = 0) -> None:
+        self._states[slot] = self._initial_state
+
+    def close(self) -> None:
+        self._states.clear()

@@ -1,0 +1,24 @@
+"""The event message. docs/messages.md describes each field."""
+
+from typing import Literal, TypedDict
+
+Phase = Literal["start", "update", "end"]
+Ambiguity = Literal["none", "up_down", "cone"]
+
+
+class Message(TypedDict):
+    schema: int
+    device: str
+    id: str
+    seq: int
+    phase: Phase
+    label: str
+    confidence: float
+    azimuth: float | None
+    elevation: float | None
+    ambiguity: Ambiguity
+    level_db: float
+    onset: float
+    offset: float | None
+    t: float
+    time: str

@@ -1,0 +1,1 @@
+"""What a device is: its settings and its microphone array."""

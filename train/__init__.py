@@ -1,0 +1,1 @@
+"""Models, and their training on a workstation."""
