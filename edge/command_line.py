@@ -1,8 +1,10 @@
-"""What every command shares: logs on stderr, and exit status 2 with one message for bad input."""
+"""What every command shares: results on stdout, logs on stderr, exit status 2 for bad input."""
 
+import json
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import typer
 
@@ -20,3 +22,25 @@ def run_command(command: Callable[..., None]) -> None:
     except EdgeError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def wants_json(as_json: bool) -> bool:
+    return as_json or not sys.stdout.isatty()
+
+
+def print_result(result: Mapping[str, Any], as_json: bool = False) -> None:
+    """JSON in a pipe; on a terminal, a table of names and values."""
+    if wants_json(as_json):
+        print(json.dumps(result))
+        return
+    rows = list(_flatten(result))
+    width = max(len(name) for name, _ in rows)
+    print("\n".join(f"{name:<{width}}  {value}".rstrip() for name, value in rows))
+
+
+def _flatten(result: Mapping[str, Any], indent: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in result.items():
+        nested = isinstance(value, Mapping)
+        yield indent + name, "" if nested else value
+        if nested:
+            yield from _flatten(value, indent + "  ")

@@ -1,17 +1,46 @@
 """The one exception that bad files, settings and devices raise."""
 
-from pydantic import ValidationError
+from collections.abc import Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+from pydantic import BaseModel, ValidationError
+
+_MOST_FINDINGS = 3
 
 
 class EdgeError(Exception):
     """A fault that the user can fix. The message names the file, the cause and the fix."""
 
 
-def describe(error: ValidationError) -> str:
-    """Pydantic's findings on one line, each as `key: cause`."""
+def describe(error: ValidationError, schema: type[BaseModel]) -> str:
+    """Pydantic's first findings on one line, each as `key: cause`."""
     findings = []
-    for finding in error.errors():
+    for finding in error.errors()[:_MOST_FINDINGS]:
         key = ".".join(str(part) for part in finding["loc"])
         cause = finding["msg"].removeprefix("Value error, ")
+        if finding["type"] == "extra_forbidden":
+            near = get_close_matches(key.lower(), schema.model_fields, 1)
+            cause = "unknown key; " + (f"did you mean {near[0]}?" if near else "remove it")
         findings.append(f"{key}: {cause}" if key else cause)
     return "; ".join(findings)
+
+
+def refuse_newer(version: int, latest: int) -> int:
+    if version > latest:
+        raise ValueError(
+            f"format {version} is newer than {latest}, the latest that this release reads; "
+            "upgrade edge-seld"
+        )
+    return version
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into the command that installs what is missing."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise EdgeError(
+            f"{error.name} is not installed; in the edge-seld checkout, run: pip install '.[{extra}]'"
+        ) from error

@@ -17,6 +17,15 @@ _GROUP = 32  # Outputs per matrix product: enough to fill BLAS, few enough to ad
 _MOST_PHASES = 1280
 
 
+def check_rate(from_hz: int, to_hz: int, source: str) -> None:
+    in_range = LOWEST_RATE_HZ <= from_hz <= HIGHEST_RATE_HZ
+    if not in_range or to_hz // gcd(from_hz, to_hz) > _MOST_PHASES:
+        raise EdgeError(
+            f"{source}: a sample rate of {from_hz} Hz is not supported; use a usual rate from "
+            f"{LOWEST_RATE_HZ} to {HIGHEST_RATE_HZ} Hz, such as 16000, 44100 or 48000"
+        )
+
+
 def polyphase_taps(up: int, down: int) -> np.ndarray:
     """Q22 taps, (up, 2 * reach). Row p is for an output p / up samples after input `reach - 1`."""
     stretch = max(1.0, down / up)
@@ -34,22 +43,19 @@ class Resampler:
     """
 
     def __init__(self, from_hz: int, to_hz: int, channels: int) -> None:
+        check_rate(from_hz, to_hz, "the stream")
         up, down = Fraction(to_hz, from_hz).as_integer_ratio()
-        if not LOWEST_RATE_HZ <= from_hz <= HIGHEST_RATE_HZ or up > _MOST_PHASES:
-            raise EdgeError(
-                f"a sample rate of {from_hz} Hz is not supported; use a usual rate from "
-                f"{LOWEST_RATE_HZ} to {HIGHEST_RATE_HZ} Hz, such as 16000, 44100 or 48000"
-            )
         self._up, self._down = up, down
         taps = polyphase_taps(up, down) * 2.0**-TAP_BITS
-        self.lookahead_samples = taps.shape[1] // 2
+        self._reach = taps.shape[1] // 2
         self._tables = [self._table(taps, group) for group in range(up // gcd(up, _GROUP))]
         self._span = max(len(table) for table in self._tables)
+        self.lag_samples = self._span - self._reach  # The most input that waits for more.
         self._channels = channels
         self.reset()
 
     def reset(self) -> None:
-        self._pending = np.zeros((self._channels, self.lookahead_samples - 1))
+        self._pending = np.zeros((self._channels, self._reach - 1))
         self._groups_done = 0
 
     def process(self, samples: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ GUARD_BITS = 1  # Kept below the sample's last bit between the stages, leaving 2
 SECOND_TABLE_BITS = 18  # 2^28 * 2^18 * at most 64 columns: 2^52.
 MANTISSA_BITS = 23
 _RESIDUES = ROWS // 2 + 1
+_VALUES_IN_CACHE = 48 << 10
 
 
 class Spectra(NamedTuple):
@@ -39,6 +40,10 @@ class Stft:
         self._channels, self._batch_frames = channels, batch_frames
         self._first = _first_stage_tables(self._size)
         self._second, self._order = _second_stage_tables(self._size)
+        self._frames_in_cache = max(1, _VALUES_IN_CACHE // (self._size * channels))
+        # Reused, because fresh arrays of this size cost more in page faults than in arithmetic.
+        values = self._frames_in_cache * channels * self._size // ROWS
+        self._scratch = [np.empty(values * rows) for rows in (ROWS, 2 * _RESIDUES, 2 * _RESIDUES)]
         self.reset()
 
     def reset(self) -> None:
@@ -50,32 +55,39 @@ class Stft:
         frames = max(0, (pending.shape[1] - self._size) // self._hop + 1)
         frames -= frames % self._batch_frames
         self._pending = pending[:, frames * self._hop :]
-        return self._transform(np.ascontiguousarray(pending), frames) if frames else None
+        if not frames:
+            return None
+        pending, shape = np.ascontiguousarray(pending), (frames, self._channels, len(self._order))
+        spectra = Spectra(np.empty(shape, complex), np.empty(frames, np.int32), np.empty(shape))
+        for start in range(0, frames, self._frames_in_cache):
+            self._transform(pending, start, spectra.frames(start, start + self._frames_in_cache))
+        return spectra
 
-    def _transform(self, samples: np.ndarray, frames: int) -> Spectra:
-        columns, count = self._size // ROWS, frames * self._channels
-        folded = np.ndarray(
+    def _transform(self, samples: np.ndarray, first_frame: int, out: Spectra) -> None:
+        frames, columns = len(out.exponent), self._size // ROWS
+        count = frames * self._channels
+        folded, partial, unordered = (each[: len(each) // self._frames_in_cache * frames] for each in self._scratch)
+        folded.reshape(columns, frames, self._channels, ROWS)[:] = np.ndarray(
             (columns, frames, self._channels, ROWS),
             buffer=samples,
+            offset=8 * self._hop * first_frame,
             strides=(8, 8 * self._hop, samples.strides[0], 8 * columns),
-        ).copy()
-        partial = self._first @ folded.reshape(columns, count, ROWS).transpose(0, 2, 1)
+        )
+        by_column = folded.reshape(columns, count, ROWS).transpose(0, 2, 1)
+        np.matmul(self._first, by_column, out=partial.reshape(columns, -1, count))
         np.rint(partial, out=partial)
-
-        unordered = np.empty((count, _RESIDUES, 2 * columns))
         by_residue = partial.reshape(2 * columns, _RESIDUES, count).transpose(1, 2, 0)
-        np.matmul(by_residue, self._second, out=unordered.transpose(1, 0, 2))
-        mantissa = unordered.view(complex).reshape(count, -1).take(self._order, axis=1)
+        np.matmul(by_residue, self._second, out=unordered.reshape(count, _RESIDUES, -1).transpose(1, 0, 2))
+        mantissa = out.mantissa.reshape(count, -1)
+        unordered.view(complex).reshape(count, -1).take(self._order, 1, mantissa, "clip")
 
         parts = mantissa.view(float).reshape(frames, -1)
         shift = bit_length(np.maximum(parts.max(axis=1), -parts.min(axis=1))) - MANTISSA_BITS
         parts *= np.ldexp(1.0, -shift)[:, None]
         np.rint(parts, out=parts)
-        squares = np.square(parts)
-        power = squares[:, ::2] + squares[:, 1::2]
-        shape = (frames, self._channels, -1)
-        exponent = shift - (SAMPLE_BITS + GUARD_BITS + SECOND_TABLE_BITS)
-        return Spectra(mantissa.reshape(shape), exponent, power.reshape(shape))
+        squares = np.square(parts.ravel(), out=partial[: parts.size])
+        np.add(squares[::2], squares[1::2], out=out.power.ravel())
+        np.subtract(shift, SAMPLE_BITS + GUARD_BITS + SECOND_TABLE_BITS, out=out.exponent)
 
 
 def _first_stage_tables(size: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from edge.inference.manifest import FORMAT_VERSION, Manifest
-from firmware_config.errors import EdgeError, describe
+from firmware_config.errors import EdgeError, describe, refuse_newer
 
 MANIFEST_NAME = "model.json"
 STARTER = Path(__file__).parent.parent / "starter"
@@ -48,12 +48,11 @@ def load_bundle(folder: str | Path | None = None) -> Bundle:
     except ValueError as error:
         raise EdgeError(f"{path}: not valid JSON ({error}); {_REPAIR}") from error
     version = fields.get("format_version") if isinstance(fields, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise EdgeError(
-            f"{path}: format version {version} is newer than {FORMAT_VERSION}, the latest that "
-            "this release reads; upgrade edge-seld"
-        )
     try:
+        # Checked first, since a newer format would fail on its other keys too.
+        refuse_newer(version if isinstance(version, int) else 0, FORMAT_VERSION)
         return Bundle(path.parent, Manifest.model_validate(fields))
     except ValidationError as error:
-        raise EdgeError(f"{path}: {describe(error)}; {_REPAIR}") from error
+        raise EdgeError(f"{path}: {describe(error, Manifest)}; {_REPAIR}") from error
+    except ValueError as error:
+        raise EdgeError(f"{path}: {error}") from error

@@ -1,0 +1,139 @@
+"""Live capture from a sound card, through overruns, stalls and unplugging."""
+
+import logging
+import select
+import time
+from collections.abc import Iterator
+
+import alsaaudio
+import numpy as np
+
+from edge.audio.pcm import FORMATS, decode
+from edge.audio.source import Chunk, Source
+from firmware_config.errors import EdgeError
+
+log = logging.getLogger(__name__)
+
+_BUFFER_PERIODS = 16
+_WAIT_S = 0.25
+_STALL_S = 1.5
+_MOST_DRIFT = 1e-3  # How much slower than the system's clock a card's clock may run.
+
+
+class AlsaSource(Source):
+    """ALSA swaps the rate, count and format without a word, so what it granted is read back."""
+
+    live = True
+
+    def __init__(self, device: str, channels: int, rate_hz: int, period_s: float) -> None:
+        self.name, self._device, self._period_s = f"alsa:{device}", device, period_s
+        self.channels, self.rate_hz, self.format_name = channels, rate_hz, FORMATS[0]
+        self._pcm: alsaaudio.PCM | None = None
+        try:
+            self._negotiate()
+            self._open()
+        except alsaaudio.ALSAAudioError as error:
+            raise EdgeError(
+                f"{self.name}: cannot be opened ({error}); list the cards with `arecord -L`, "
+                "and check that no other program holds this one"
+            ) from error
+        log.info("%s: %d channels, %d Hz, %s", self.name, *self._granted)
+
+    @property
+    def _granted(self) -> tuple[int, int, str]:
+        return self.channels, self.rate_hz, self.format_name
+
+    def __iter__(self) -> Iterator[Chunk]:
+        captured_until = last_data = time.monotonic()
+        started = interrupted = False
+        while True:
+            data = self._read(stalled=time.monotonic() - last_data > _STALL_S)
+            now = time.monotonic()
+            if not data:
+                if data is None:
+                    interrupted, last_data = True, now
+                yield Chunk(np.empty((0, self.channels), np.int16))
+                continue
+            samples, lost = decode(data, self.format_name, self.channels), 0
+            length_s, last_data = len(samples) / self.rate_hz, now
+            if interrupted or not started:
+                # ALSA does not say how much was lost, so the clock must.
+                lost = max(1, round((now - length_s - captured_until) * self.rate_hz)) * interrupted
+                captured_until, started, interrupted = now, True, False
+            else:
+                captured_until = min(now, captured_until + length_s * (1 + _MOST_DRIFT))
+            yield Chunk(samples, lost, time.time() - (now - captured_until))
+
+    def close(self) -> None:
+        if self._pcm:
+            self._pcm.close()
+            self._pcm = None
+
+    def _read(self, stalled: bool) -> bytes | None:
+        """What the card has, after a short wait at most. None when the stream was broken."""
+        if self._pcm is None:
+            time.sleep(_WAIT_S)
+            self._reopen()
+            return None
+        try:
+            length, data = self._pcm.read()
+            if length == 0:
+                self._poller.poll(_WAIT_S * 1000)
+                length, data = self._pcm.read()
+            if length == 0 and stalled:
+                raise alsaaudio.ALSAAudioError("it delivers no audio")
+        except alsaaudio.ALSAAudioError as error:
+            log.warning("%s: lost (%s); trying to open it again", self.name, error)
+            self.close()
+            return None
+        if length < 0:
+            log.warning("%s: overrun; some audio was lost", self.name)
+            return None
+        return data
+
+    def _reopen(self) -> None:
+        try:
+            self._open()
+        except alsaaudio.ALSAAudioError:
+            return
+        log.info("%s: open again", self.name)
+
+    def _request(self) -> alsaaudio.PCM:
+        return alsaaudio.PCM(
+            alsaaudio.PCM_CAPTURE,
+            alsaaudio.PCM_NONBLOCK,
+            device=self._device,
+            rate=self.rate_hz,
+            channels=self.channels,
+            format=getattr(alsaaudio, f"PCM_FORMAT_{self.format_name}"),
+            periodsize=round(self._period_s * self.rate_hz),
+            periods=_BUFFER_PERIODS,
+        )
+
+    def _negotiate(self) -> None:
+        pcm = self._request()
+        try:
+            offered, info = pcm.getformats(), pcm.info()
+        finally:
+            pcm.close()
+        usable = [name for name in FORMATS if name in offered]
+        if not usable:
+            raise EdgeError(
+                f"{self.name}: offers only {', '.join(offered)}; use a card that has one of "
+                f"{', '.join(FORMATS)}, or let ALSA convert with a plughw: device"
+            )
+        self.channels, self.rate_hz, self.format_name = info["channels"], info["rate"], usable[0]
+
+    def _open(self) -> None:
+        pcm = self._request()
+        info = pcm.info()
+        granted = info["channels"], info["rate"], info["format_name"]
+        if granted != self._granted:
+            pcm.close()
+            raise EdgeError(
+                f"{self.name}: now gives (channels, rate, format) {granted} in place of "
+                f"{self._granted}; check that it is the same card, and start again"
+            )
+        self._pcm, self._poller = pcm, select.poll()
+        for descriptor, events in pcm.polldescriptors():
+            self._poller.register(descriptor, events)

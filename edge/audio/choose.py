@@ -1,0 +1,32 @@
+"""Open a SOURCE: an audio file or `alsa:DEVICE`."""
+
+from pathlib import Path
+
+from edge.audio.file import FileSource
+from edge.audio.source import Source
+from edge.frontend.resample import check_rate
+from edge.frontend.settings import FrontEndSettings
+from edge.localize.block import BLOCK_FRAMES
+from firmware_config.array import Array
+from firmware_config.errors import EdgeError, needs_extra
+from firmware_config.settings import ALSA_PREFIX
+
+
+def open_source(name: str, array: Array, front_end: FrontEndSettings) -> Source:
+    """A card is asked for the front end's rate, and to wake the pipeline once a block."""
+    source: Source
+    if name.startswith(ALSA_PREFIX):
+        with needs_extra("alsa"):
+            from edge.audio.alsa import AlsaSource
+
+        device, period_s = name.removeprefix(ALSA_PREFIX), BLOCK_FRAMES * front_end.hop_s
+        source = AlsaSource(device, array.wanted_channels, front_end.sample_rate_hz, period_s)
+    else:
+        source = FileSource(Path(name))
+    try:
+        array.check_stream(source.channels, name)
+        check_rate(source.rate_hz, front_end.sample_rate_hz, name)
+    except EdgeError:
+        source.close()
+        raise
+    return source

@@ -1,0 +1,32 @@
+"""What every source of audio offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Chunk(NamedTuple):
+    samples: np.ndarray  # (samples, channels); empty while a card delivers nothing
+    lost_before: int = 0  # Samples missed since the chunk before.
+    end_utc_s: float | None = None  # When the last sample was captured, if that is known.
+
+
+class Source(ABC):
+    name: str
+    rate_hz: int
+    channels: int
+    live: bool
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Chunk]: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> "Source":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

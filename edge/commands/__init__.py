@@ -1,0 +1,1 @@
+"""The device commands, one to a file."""

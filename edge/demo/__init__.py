@@ -1,0 +1,1 @@
+"""A scene of synthetic sounds, to try the pipeline with no microphone."""

@@ -1,0 +1,54 @@
+"""From a raw stream to its microphones' spectra: channel map, gains, resampler, STFT."""
+
+from math import ceil
+
+import numpy as np
+
+from edge.frontend.fixed import quantise, round_and_saturate, to_q23
+from edge.frontend.resample import Resampler
+from edge.frontend.settings import FrontEndSettings
+from edge.frontend.stft import Spectra, Stft
+from firmware_config.array import Array
+
+GAIN_BITS = 14
+
+
+class SpectrumStream:
+    """The stream is led in with copies of its first sample, so that a batch of frames is complete
+    as soon as the same number of hops has been read, and a DC offset makes no click.
+    """
+
+    def __init__(
+        self, settings: FrontEndSettings, array: Array, rate_hz: int, batch_frames: int
+    ) -> None:
+        self._channels = np.array(array.channel_map)
+        self._gains = None
+        if array.gains:
+            self._gains = quantise(np.array(array.gains)[:, None], GAIN_BITS) * 2.0**-GAIN_BITS
+        self._resampler, lag_s = None, 0.0
+        if rate_hz != settings.sample_rate_hz:
+            self._resampler = Resampler(rate_hz, settings.sample_rate_hz, array.microphones)
+            lag_s = self._resampler.lag_samples / rate_hz
+        self._stft = Stft(settings, array.microphones, batch_frames)
+        overlap_s = (settings.fft_samples - settings.hop_samples) / settings.sample_rate_hz
+        self._lead_samples = ceil(round((overlap_s + lag_s) * rate_hz, 6))
+        # Where the first frame's centre lies, in seconds of stream.
+        self.first_centre_s = (
+            settings.fft_samples / settings.sample_rate_hz / 2 - self._lead_samples / rate_hz
+        )
+        self._started = False
+
+    def reset(self) -> None:
+        self._started = False
+        self._stft.reset()
+        if self._resampler:
+            self._resampler.reset()
+
+    def process(self, samples: np.ndarray) -> Spectra | None:
+        """At least one sample of (samples, stream channels), to the frames that it completes."""
+        audio = to_q23(samples.T[self._channels])
+        if self._gains is not None:
+            audio = round_and_saturate(audio * self._gains)
+        if not self._started:
+            audio, self._started = np.pad(audio, ((0, 0), (self._lead_samples, 0)), "edge"), True
+        return self._stft.process(self._resampler.process(audio) if self._resampler else audio)

@@ -1,0 +1,1 @@
+"""Where sounds come from: noise floor, search, tracking."""

@@ -1,0 +1,74 @@
+"""Steer the front end's phasors at one direction, and measure how far off that direction is."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.frontend.gcc import CROSS_BITS, microphone_pairs
+from edge.frontend.settings import FrontEndSettings
+from edge.localize.geometry import SPEED_OF_SOUND_M_S, Geometry
+
+_LOWEST_HZ = 120.0
+_HIGHEST_SHARE = 0.95  # Of the Nyquist frequency, above which converters alias.
+_MISMATCH = 0.1  # Loss of coherence that real microphones show even on direct sound.
+_AIM_MISMATCH = 0.3
+_AIM_TILT = 1.0
+
+
+class Steered(NamedTuple):
+    phasors: np.ndarray  # (directions, frames, microphones, bins), turned into phase
+    summed: np.ndarray  # (directions, frames, bins)
+    coherence: np.ndarray  # (directions, frames, bins), up to 1 for a bin that fits
+
+
+class Beam:
+    def __init__(
+        self, geometry: Geometry, settings: FrontEndSettings, source_rate_hz: float = np.inf
+    ) -> None:
+        self._geometry = geometry
+        self._microphones = len(geometry.positions_m)
+        hz = np.linspace(0, settings.sample_rate_hz / 2, settings.bins, dtype=np.float32)
+        top_hz = _HIGHEST_SHARE * min(settings.sample_rate_hz, source_rate_hz) / 2
+        self.radians_per_s = 2 * np.pi * hz
+        self.band = ((hz >= _LOWEST_HZ) & (hz <= top_hz)).astype(np.float32)
+
+        spacings_m = geometry.spacings_m[microphone_pairs(self._microphones)]
+        # (pairs, bins): the coherence of sound that comes from all sides.
+        self.diffuse = np.sinc(2 * np.outer(spacings_m, hz) / SPEED_OF_SOUND_M_S)
+        chance = np.square(self.diffuse).sum(axis=0) / max(1, len(spacings_m))
+        self._chance = chance.astype(np.float32)
+        self.contrast = self.band / (1 + _MISMATCH - self._chance)
+        self._slope_weight = (
+            self.band * self.radians_per_s / (1 + _AIM_MISMATCH - self._chance) * (hz / 3000 + 1e-3) ** (_AIM_TILT - 1)
+        )
+        self._slope_weight /= self.radians_per_s[-1] ** 2
+        self._delays_to_offset = np.linalg.pinv(geometry.positions_m @ geometry.axes.T) * (
+            SPEED_OF_SOUND_M_S * 2.0**-CROSS_BITS / self._microphones
+        )
+
+    def steer(self, phasors: np.ndarray, directions: np.ndarray) -> Steered:
+        """Coherence is the mean steered cross-spectrum of all pairs, found from one sum."""
+        arrival_s = self._geometry.arrival_s(directions).astype(np.float32)
+        phase = arrival_s[:, None, :, None] * self.radians_per_s
+        turns = np.empty(phase.shape, np.complex64)
+        turns.real, turns.imag = np.cos(phase), np.sin(phase)
+        turned = phasors * turns
+        summed, count = np.add.reduce(turned, axis=2), self._microphones
+        if count == 1:
+            return Steered(turned, summed, np.ones(summed.shape, np.float32))
+        coherence = np.square(np.abs(summed))
+        coherence *= 2.0**-CROSS_BITS / (count * (count - 1))
+        coherence -= 1 / (count - 1)
+        return Steered(turned, summed, coherence)
+
+    def fit(self, coherence: np.ndarray) -> np.ndarray:
+        """Coherence beyond chance: 0 for echo on average, and near 1 for direct sound."""
+        return (coherence - self._chance) * self.contrast
+
+    def offset(self, steered: Steered, which: int, weight: np.ndarray) -> tuple[np.ndarray, float]:
+        """A Gauss-Newton step along the array's axes, and the information behind it."""
+        weight = weight * self._slope_weight
+        information = sum(weight.dot(self.radians_per_s).tolist()) + 1e-9
+        reference = steered.summed[which].conj() * weight
+        slopes = np.add.reduce(steered.phasors[which] @ reference[:, :, None]).imag[:, 0]
+        return self._delays_to_offset.dot(slopes) / information, information

@@ -1,0 +1,68 @@
+"""What an array's shape can tell about direction, and when a plane wave reaches each microphone."""
+
+import math
+
+import numpy as np
+
+from edge.message import Ambiguity
+from firmware_config.array import Array
+
+SPEED_OF_SOUND_M_S = 343.0
+_THIN = 0.06  # An axis shorter than this share of the longest carries no usable delay.
+_AMBIGUITIES: tuple[Ambiguity, ...] = ("none", "cone", "up_down", "none")
+_FRONT, _LEFT, _UP = np.eye(3)
+
+
+def unit_vector(azimuth_deg: float | np.ndarray, elevation_deg: float | np.ndarray) -> np.ndarray:
+    azimuth, elevation = np.broadcast_arrays(np.radians(azimuth_deg), np.radians(elevation_deg))
+    level = np.cos(elevation)
+    return np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], axis=-1)
+
+
+class Geometry:
+    """Directions are unit vectors. Of those that an array confuses, one stands for them all:
+    the upper one for a flat array (the front one if it is upright), and for a line the level one
+    in front (to the left if the line points forward).
+    """
+
+    def __init__(self, array: Array) -> None:
+        positions = np.array(array.positions_m)
+        self._sphere_radius_m = array.sphere_radius_m
+        self.positions_m = positions - positions.mean(axis=0)
+        self._outward = positions / np.linalg.norm(positions, axis=1, keepdims=True).clip(1e-9)
+        self.spacings_m = np.linalg.norm(positions[:, None] - positions, axis=-1)
+        _, extents, axes = np.linalg.svd(self.positions_m)
+        self.rank = int((extents > _THIN * extents[0]).sum())
+        self.axes = axes[: self.rank]
+        self.ambiguity = _AMBIGUITIES[self.rank]
+        blind = np.eye(3) - self.axes.T @ self.axes
+        preferred = (_UP, _FRONT, _LEFT) if self.rank == 2 else (_FRONT, _LEFT)
+        sides = [blind @ side for side in preferred if np.linalg.norm(blind @ side) > 0.3]
+        self.side = sides[0] / np.linalg.norm(sides[0]) if sides else np.zeros(3)
+
+    def arrival_s(self, directions: np.ndarray) -> np.ndarray:
+        """(..., 3) directions to (..., microphones) arrival times, relative to the centre."""
+        if self._sphere_radius_m is None:
+            return directions @ self.positions_m.T / -SPEED_OF_SOUND_M_S
+        # On the shadowed side of a rigid sphere, sound creeps round the surface.
+        facing = (directions @ self._outward.T).clip(-1, 1)
+        path = np.where(facing > 0, facing, np.arcsin(facing))
+        return path * (self._sphere_radius_m / -SPEED_OF_SOUND_M_S)
+
+    def direction_from(self, seen: np.ndarray) -> np.ndarray:
+        """The direction whose components along `axes` are `seen`, or the nearest that exists."""
+        length_squared = float(seen @ seen)
+        if self.rank == 3 or length_squared >= 1:
+            return seen @ self.axes / math.sqrt(length_squared)
+        return seen @ self.axes + self.side * math.sqrt(1 - length_squared)
+
+    def angles_deg(self, direction: np.ndarray) -> tuple[float | None, float | None]:
+        """Azimuth and elevation, with None for what the array cannot tell."""
+        x, y, z = direction.tolist()
+        azimuth = math.degrees(math.atan2(y, x))
+        elevation = math.degrees(math.atan2(z, math.hypot(x, y)))
+        if self.rank == 0:
+            return None, None
+        if self.rank == 1:
+            return (None, elevation) if abs(self.axes[0, 2]) > 0.95 else (azimuth, None)
+        return azimuth, elevation

@@ -1,0 +1,75 @@
+"""One sound from one place."""
+
+import numpy as np
+
+from edge.localize.beam import Beam, Steered
+from edge.localize.floor import MEMORY_BLOCKS
+from edge.localize.geometry import Geometry
+from edge.localize.motion import Motion
+from edge.localize.record import Record
+
+_LEAST_FIT = 0.2
+_FIT_POWER = 2.0
+_STRIDE = 1.2  # Weighting by fit shortens each step, which this makes up for.
+_REPEAT_DISCOUNT = 0.5
+_KEEP_HEARD = 0.97
+_FIRST_GUESS = 0.1
+
+
+class Track:
+    def __init__(
+        self, geometry: Geometry, beam: Beam, direction: np.ndarray, floor: np.ndarray, onset: int
+    ) -> None:
+        self._geometry, self._beam = geometry, beam
+        self.direction = direction
+        self.seen = geometry.axes @ direction  # Its components along the array's axes.
+        self.floor_before = floor  # The background, before this sound joined it.
+        self.onset_frame = self.offset_frame = onset
+        self.age_blocks = self.silent_blocks = 0
+        self.loudest_power = 1e-12  # Its own bins' power, summed over its loudest block.
+        self.confirmed = False
+        self.named = False
+        self.record = Record()
+        self._heard = np.ones_like(floor)
+        self._motion = Motion(self.seen, 1e-6)
+
+    def floor(self, current: np.ndarray) -> np.ndarray:
+        """A steady sound fades into the current floor after a while, unless it has a name."""
+        return self.floor_before if self.named or self.age_blocks < MEMORY_BLOCKS else current
+
+    def settle(self, phasors: np.ndarray, weight: np.ndarray) -> None:
+        """Move from the search's coarse grid to the peak itself."""
+        steered = self._beam.steer(phasors, self.direction[None])
+        trusted = _trust(weight, self._beam.fit(steered.coherence[0]))
+        offset, information = self._beam.offset(steered, 0, trusted)
+        self._point(self.seen + offset * _STRIDE)
+        self._motion = Motion(self.seen, information * _FIRST_GUESS)
+
+    def predict(self) -> None:
+        self.age_blocks += 1
+        self.silent_blocks += 1
+        if self._motion.advance():
+            self._point(self._motion.position)
+
+    def correct(self, steered: Steered, which: int, fit: np.ndarray, weight: np.ndarray) -> None:
+        trusted = _trust(weight, fit)
+        # A room bends one frequency the same way each time, so a repeat of it says little new.
+        self._heard *= _KEEP_HEARD
+        self._heard += np.add.reduce(trusted) * _REPEAT_DISCOUNT + (1 - _KEEP_HEARD)
+        trusted /= self._heard
+        offset, information = self._beam.offset(steered, which, trusted)
+        self._motion.update(self.seen + offset * _STRIDE, information)
+        self._point(self._motion.position)
+
+    def distance(self, other: "Track") -> float:
+        """As the array sees it: about the angle between them, in radians."""
+        apart = self.seen - other.seen
+        return float(apart.dot(apart)) ** 0.5
+
+    def _point(self, position: np.ndarray) -> None:
+        self.direction = self._geometry.direction_from(position)
+        self.seen = self._geometry.axes.dot(self.direction)
+
+
+def _trust(weight: np.ndarray, fit: np.ndarray) -> np.ndarray:
+    return weight * np.maximum(fit - _LEAST_FIT, 0) ** _FIT_POWER

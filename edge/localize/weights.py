@@ -1,0 +1,41 @@
+"""How far each bin is to be trusted: it must stand out from the background and from its own echo."""
+
+import numpy as np
+
+from edge.localize.block import BLOCK_FRAMES
+
+_MARGIN = 4.5  # Steady noise seldom exceeds its floor by this factor.
+_ECHO_DECAY = 0.8  # Per frame: 60 dB a second.
+_ECHO_MARGIN = 1.0
+_LEAST_SCORE, _SPREAD, _LEAST_SHARE = 1.0, 0.4, 0.1
+
+
+def salience(power: np.ndarray, floor: np.ndarray, band: np.ndarray) -> np.ndarray:
+    """From 0 at the background's level towards 1 far above it; 0 where `band` is."""
+    weight = np.divide(floor * -_MARGIN, power)
+    weight += band
+    return np.maximum(weight, 0, out=weight)
+
+
+def stands_out(score: float, bins: float) -> bool:
+    """Whether a sum of fits is more than so many bins of echo and noise would give."""
+    return score > _LEAST_SCORE + _SPREAD * bins**0.5 + _LEAST_SHARE * bins
+
+
+class Onsets:
+    """A bin that rises above the fading envelope of its past holds direct sound, not echo."""
+
+    def __init__(self, bins: int) -> None:
+        self._history = np.zeros((BLOCK_FRAMES + 1, bins), np.float32)
+
+    def forget(self) -> None:
+        self._history[-1] = 0
+
+    def weigh(self, power: np.ndarray) -> np.ndarray:
+        envelope = self._history
+        envelope[0] = envelope[-1]
+        for frame in range(BLOCK_FRAMES):
+            np.maximum(envelope[frame] * _ECHO_DECAY, power[frame], out=envelope[frame + 1])
+        weight = envelope[:-1] * (-_ECHO_DECAY * _ECHO_MARGIN) / power
+        weight += 1
+        return np.maximum(weight, 0, out=weight)

@@ -1,0 +1,34 @@
+"""Messages on stdout: a JSON line each, or rows of a table for a person."""
+
+import json
+
+from edge.message import Message
+
+_ROW = "{:>9}  {:>5}  {:<6}  {:<14}  {:>10}  {:>7}  {:>9}  {:>8}"
+_HEADINGS = ("time (s)", "event", "phase", "label", "confidence", "azimuth", "elevation", "dBFS")
+
+
+def print_json(message: Message) -> None:
+    print(json.dumps(message), flush=True)
+
+
+def print_headings() -> None:
+    print(_ROW.format(*_HEADINGS), flush=True)
+
+
+def print_row(message: Message) -> None:
+    row = _ROW.format(
+        f"{message['t']:.2f}",
+        message["id"].rpartition("-")[2],
+        message["phase"],
+        message["label"],
+        f"{message['confidence']:.2f}",
+        degrees(message["azimuth"]),
+        degrees(message["elevation"]),
+        f"{message['level_db']:.0f}",
+    )
+    print(row, flush=True)
+
+
+def degrees(angle: float | None) -> str:
+    return "-" if angle is None else f"{round(angle)}°"

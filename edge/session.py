@@ -1,0 +1,87 @@
+"""Feed a source to a listener until it ends, time is up, or a signal arrives."""
+
+import logging
+import math
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from edge.audio.choose import open_source
+from edge.audio.source import Source
+from edge.inference.bundle import load_bundle
+from edge.listener import Listener
+from edge.message import Message
+from firmware_config.array_file import load_array
+from firmware_config.errors import EdgeError
+from firmware_config.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_STALLED_GRACE_S = 1.0
+
+
+@contextmanager
+def open_pipeline(settings: Settings) -> Iterator[tuple[Source, Listener]]:
+    if not settings.source:
+        raise EdgeError("no SOURCE; name an audio file or alsa:DEVICE, or try --demo")
+    if not settings.array:
+        raise EdgeError("no array; give --array a preset's name or an array file")
+    array, front_end = load_array(settings.array), load_bundle(settings.model).manifest.front_end
+    with ExitStack() as stack:
+        source = stack.enter_context(open_source(settings.source, array, front_end))
+        yield source, stack.enter_context(open_listener(settings, source.rate_hz))
+
+
+def open_listener(settings: Settings, rate_hz: int) -> Listener:
+    assert settings.array
+    return Listener(
+        settings.array,
+        settings.model,
+        sample_rate_hz=rate_hz,
+        backend=settings.backend,
+        precision=settings.precision,
+        name=settings.name,
+        state_dir=settings.state_dir,
+    )
+
+
+def listen(
+    source: Source, listener: Listener, send: Callable[[Message], None], duration_s: float | None
+) -> None:
+    """Open events get their end however the stream stops."""
+    remaining = round(duration_s * source.rate_hz) if duration_s else math.inf
+    deadline = time.monotonic() + (duration_s or math.inf) + _STALLED_GRACE_S
+    heard = False
+    try:
+        with _stop_signals() as stop:
+            for samples, lost, end_utc_s in source:
+                messages = listener.skip(lost) if lost else []
+                remaining -= lost
+                if len(samples):
+                    samples = samples[: int(min(max(remaining, 0), len(samples)))]
+                    messages += listener.process(samples, end_utc_s)
+                    remaining -= len(samples)
+                    heard = heard or samples[:, listener.array.channel_map].any()
+                for message in messages:
+                    send(message)
+                if stop or remaining <= 0 or (not len(samples) and time.monotonic() > deadline):
+                    break
+    finally:
+        for message in listener.flush():
+            send(message)
+    if not heard:
+        log.warning("%s: the microphones' channels held only zeros", source.name)
+
+
+@contextmanager
+def _stop_signals() -> Iterator[list[int]]:
+    """Signals are noted rather than raised, so that none lands in the middle of a message."""
+    received: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(each, lambda number, _: received.append(number)) for each in numbers]
+    try:
+        yield received
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)

@@ -1,0 +1,48 @@
+"""One streaming step of a network as an FP32 ONNX graph."""
+
+import logging
+import warnings
+
+import onnx
+import torch
+
+from edge.inference.backend import INPUT_NAMES, OUTPUT_NAMES
+from edge.inference.manifest import ModelDescription
+from train.models import Causal
+
+OPSET = 19  # The first with FP16 Q/DQ scales; TensorRT 10.3 reads up to 20.
+_IR_VERSION = 9
+
+
+class _WithSoftmax(torch.nn.Module):
+    def __init__(self, network: Causal) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, features: torch.Tensor, state: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        logits, next_state = self.network(features, state)
+        return logits.softmax(-1), next_state
+
+
+def step_graph(network: Causal, description: ModelDescription) -> onnx.ModelProto:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The exporter warns about its own internals.
+        program = torch.onnx.export(
+            _WithSoftmax(network).eval(),
+            (torch.zeros(description.step_shape), network.initial_state()),
+            input_names=INPUT_NAMES,
+            output_names=OUTPUT_NAMES,
+            opset_version=OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model_proto
+    graph.ir_version = _IR_VERSION
+    # The exporter's notes hold stack traces, with the paths of the machine it ran on.
+    body = graph.graph
+    for part in (body, *body.node, *body.input, *body.output, *body.value_info, *body.initializer):
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    return graph

@@ -1,0 +1,1 @@
+"""Benchmarks and recipes, run from a checkout as `python -m tools.NAME`."""

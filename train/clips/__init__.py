@@ -1,0 +1,1 @@
+"""Training examples from folders of clips."""

@@ -1,0 +1,66 @@
+"""Score a network on held-out examples as the device would name them, and choose its threshold."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from edge.inference.manifest import UNKNOWN, ModelDescription
+from edge.naming.evidence import Evidence
+from train.clips.examples import Example
+from train.models import Causal
+
+_FALSE_NAME_SHARE = 0.05
+_THRESHOLD_RANGE = (0.5, 0.9)
+
+
+def step_probabilities(network: Causal, examples: Sequence[Example]) -> list[np.ndarray]:
+    """For each example, (steps, classes + 1) from one pass over the whole of it."""
+    network.eval()
+    results = []
+    with torch.inference_mode():
+        for start in range(0, len(examples), 64):
+            batch = examples[start : start + 64]
+            features = torch.from_numpy(np.stack([each.features for each in batch]))
+            logits, _ = network(features, network.initial_state(len(batch)))
+            probabilities = logits.softmax(-1).numpy()
+            results += [rows[: each.steps] for rows, each in zip(probabilities, batch, strict=True)]
+    return results
+
+
+def pooled(description: ModelDescription, probabilities: np.ndarray) -> Evidence:
+    evidence = Evidence(description)
+    for heard, row in enumerate(probabilities, start=1):
+        evidence.add(row, heard)
+    return evidence
+
+
+def choose_threshold(
+    description: ModelDescription, examples: Sequence[Example], probabilities: list[np.ndarray]
+) -> float:
+    """The least that names only 5% of the held-out sounds of no class, at any moment."""
+    peaks = [
+        max(pooled(description, rows[: heard + 1]).best()[1] for heard in range(len(rows)))
+        for example, rows in zip(examples, probabilities, strict=True)
+        if example.label == len(description.classes)
+    ]
+    threshold = np.quantile(peaks or [0], 1 - _FALSE_NAME_SHARE)
+    return round(float(np.clip(threshold, *_THRESHOLD_RANGE)), 3)
+
+
+def naming_scores(
+    description: ModelDescription, examples: Sequence[Example], probabilities: list[np.ndarray]
+) -> dict[str, Any]:
+    names = [*description.classes, UNKNOWN]
+    truth = np.array([names[each.label] for each in examples])
+    given = np.array([pooled(description, rows).label for rows in probabilities])
+
+    def f_score(classes: Sequence[str]) -> float:
+        true, found = np.isin(truth, classes), np.isin(given, classes)
+        return round(float(2 * (true & (truth == given)).sum() / (true.sum() + found.sum())), 4)
+
+    return {
+        "f_score": f_score(description.classes),
+        "f_score_by_class": {name: f_score([name]) for name in names if name in truth},
+    }
