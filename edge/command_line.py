@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from firmware_config.errors import EdgeError
+from firmware_config.errors import CheckFailed, EdgeError
 
 
 def run_command(command: Callable[..., None]) -> None:
@@ -21,7 +21,7 @@ def run_command(command: Callable[..., None]) -> None:
         app()
     except EdgeError as error:
         print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(1 if isinstance(error, CheckFailed) else 2)
 
 
 def wants_json(as_json: bool) -> bool:

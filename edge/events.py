@@ -41,7 +41,9 @@ class EventWriter:
         self._events_started = self._messages_sent = 0
         self._open: dict[object, _Event] = {}
 
-    def update(self, detections: list[Detection], now_s: float, start_utc_s: float) -> list[Message]:
+    def update(
+        self, detections: list[Detection], now_s: float, start_utc_s: float
+    ) -> list[Message]:
         """An open event that is not among `detections` has ended."""
         present = {detection.key for detection in detections}
         ended = [self._open.pop(key) for key in list(self._open) if key not in present]
@@ -57,6 +59,12 @@ class EventWriter:
             if turned or detection.label != event.told.label:
                 messages.append(self._message(event, "update", now_s))
         return messages
+
+    def finish(self, detections: list[Detection], now_s: float) -> list[Message]:
+        """End every open event, as it stands in `detections`."""
+        for detection in detections:
+            self._open[detection.key].latest = detection
+        return self.update([], now_s, 0)
 
     def _start(self, detection: Detection, start_utc_s: float) -> _Event:
         self._events_started += 1
@@ -77,7 +85,9 @@ class EventWriter:
             "label": detection.label,
             "confidence": round(detection.confidence, 2),
             # Wrapped after rounding, so that 179.96 does not come out as 180.
-            "azimuth": None if azimuth is None else ((round(azimuth * 10) + 1800) % 3600 - 1800) / 10,
+            "azimuth": None
+            if azimuth is None
+            else ((round(azimuth * 10) + 1800) % 3600 - 1800) / 10,
             "elevation": None if elevation is None else round(elevation * 10) / 10,
             "ambiguity": self._geometry.ambiguity,
             "level_db": round(detection.level_db, 1),

@@ -40,20 +40,21 @@ class Listener:
         state_dir: Path | None = None,
     ) -> None:
         self.array, self.bundle = load_array(array), load_bundle(model)
-        if self.array.ambisonics:
-            raise EdgeError(
-                f"array {self.array.name!r}: ambisonic input is not supported yet; "
-                "use the raw microphones and an array file with positions_m"
-            )
         self.sample_rate_hz, self._name = sample_rate_hz, name or default_name()
         manifest, self._geometry = self.bundle.manifest, Geometry(self.array)
         self._hop_s = manifest.front_end.hop_s
         # Parseval, for one side of a Hann-windowed spectrum, over a block.
         self._mean_square = 16 / 3 / manifest.front_end.fft_samples**2 / BLOCK_FRAMES
-        self.front_end = SpectrumStream(manifest.front_end, self.array, sample_rate_hz, BLOCK_FRAMES)
+        self.front_end = SpectrumStream(
+            manifest.front_end, self.array, sample_rate_hz, BLOCK_FRAMES
+        )
         self.tracker = Tracker(self._geometry, manifest.front_end, sample_rate_hz)
         self.backend = open_backend(
-            self.bundle, backend=backend, precision=precision, slots=MOST_SOURCES, state_dir=state_dir
+            self.bundle,
+            backend=backend,
+            precision=precision,
+            slots=MOST_SOURCES,
+            state_dir=state_dir,
         )
         self.namer = Namer(manifest, self.backend, self.tracker.beam, self.array.microphones)
         self._blas = ThreadpoolController().select(user_api="blas")
@@ -87,7 +88,9 @@ class Listener:
 
     def flush(self) -> list[Message]:
         """End the open events. Call this when the stream ends."""
-        messages = self._events.update([], self._read_s, self._start_utc_s)
+        for evidence in self.namer.evidence.values():
+            evidence.settle()
+        messages = self._events.finish(self._detections(), self._read_s)
         self._begin_stretch()
         return messages
 
@@ -140,9 +143,11 @@ class Listener:
         self._blocks += 1
         self.tracker.update(block)
         self.namer.update(block, self.tracker.sources)
-        detections = [self._detection(track) for track in self.tracker.sources]
         now_s = self._stretch_start_s + self._blocks * self.block_s
-        return self._events.update(detections, now_s, self._start_utc_s)
+        return self._events.update(self._detections(), now_s, self._start_utc_s)
+
+    def _detections(self) -> list[Detection]:
+        return [self._detection(track) for track in self.tracker.sources]
 
     def _detection(self, track: Track) -> Detection:
         evidence = self.namer.evidence[track]

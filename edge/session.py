@@ -5,10 +5,11 @@ import math
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from edge.audio.choose import open_source
 from edge.audio.source import Source
+from edge.demo.scene import DEMO_ARRAY, DemoSource
 from edge.inference.bundle import load_bundle
 from edge.listener import Listener
 from edge.message import Message
@@ -22,28 +23,34 @@ _STALLED_GRACE_S = 1.0
 
 
 @contextmanager
-def open_pipeline(settings: Settings) -> Iterator[tuple[Source, Listener]]:
-    if not settings.source:
+def open_pipeline(
+    settings: Settings, demo_s: float | None = None
+) -> Iterator[tuple[Source, Listener]]:
+    """With `demo_s`, the source is that much of the demo's scene, over and over."""
+    source: Source
+    if demo_s:
+        array = load_array(settings.array or DEMO_ARRAY)
+        source = DemoSource(array, demo_s)
+    elif not settings.source:
         raise EdgeError("no SOURCE; name an audio file or alsa:DEVICE, or try --demo")
-    if not settings.array:
+    elif not settings.array:
         raise EdgeError("no array; give --array a preset's name or an array file")
-    array, front_end = load_array(settings.array), load_bundle(settings.model).manifest.front_end
-    with ExitStack() as stack:
-        source = stack.enter_context(open_source(settings.source, array, front_end))
-        yield source, stack.enter_context(open_listener(settings, source.rate_hz))
-
-
-def open_listener(settings: Settings, rate_hz: int) -> Listener:
-    assert settings.array
-    return Listener(
-        settings.array,
-        settings.model,
-        sample_rate_hz=rate_hz,
-        backend=settings.backend,
-        precision=settings.precision,
-        name=settings.name,
-        state_dir=settings.state_dir,
-    )
+    else:
+        array = load_array(settings.array)
+        source = open_source(settings.source, array, load_bundle(settings.model).manifest.front_end)
+    with (
+        source,
+        Listener(
+            array,
+            settings.model,
+            sample_rate_hz=source.rate_hz,
+            backend=settings.backend,
+            precision=settings.precision,
+            name=settings.name,
+            state_dir=settings.state_dir,
+        ) as listener,
+    ):
+        yield source, listener
 
 
 def listen(
@@ -62,7 +69,7 @@ def listen(
                     samples = samples[: int(min(max(remaining, 0), len(samples)))]
                     messages += listener.process(samples, end_utc_s)
                     remaining -= len(samples)
-                    heard = heard or samples[:, listener.array.channel_map].any()
+                    heard = heard or bool(samples[:, listener.array.channel_map].any())
                 for message in messages:
                     send(message)
                 if stop or remaining <= 0 or (not len(samples) and time.monotonic() > deadline):

@@ -5,6 +5,7 @@ import warnings
 
 import onnx
 import torch
+from onnxscript.optimizer import optimize
 
 from edge.inference.backend import INPUT_NAMES, OUTPUT_NAMES
 from edge.inference.manifest import ModelDescription
@@ -38,7 +39,8 @@ def step_graph(network: Causal, description: ModelDescription) -> onnx.ModelProt
             verbose=False,
         )
     assert program is not None
-    graph = program.model_proto
+    # The default limit would leave the reordering of the GRU's weights to be done at run time.
+    graph = optimize(program.model_proto, input_size_limit=1 << 26, output_size_limit=1 << 26)
     graph.ir_version = _IR_VERSION
     # The exporter's notes hold stack traces, with the paths of the machine it ran on.
     body = graph.graph

@@ -57,7 +57,9 @@ class Array(BaseModel):
     def _fits_its_stream(self) -> "Array":
         for key, values in (("channels", self.channels), ("gains", self.gains)):
             if values is not None and len(values) != self.microphones:
-                raise ValueError(f"{key} needs one entry for each of {self.microphones} microphones")
+                raise ValueError(
+                    f"{key} needs one entry for each of {self.microphones} microphones"
+                )
         if len(set(self.channel_map)) < self.microphones:
             raise ValueError("channels names a channel twice; give each microphone its own")
         if max(self.channel_map) >= (count := self.stream_channels or MOST_CHANNELS):

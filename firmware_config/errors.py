@@ -13,6 +13,10 @@ class EdgeError(Exception):
     """A fault that the user can fix. The message names the file, the cause and the fix."""
 
 
+class CheckFailed(EdgeError):
+    """The input was sound, but a check on the result failed."""
+
+
 def describe(error: ValidationError, schema: type[BaseModel]) -> str:
     """Pydantic's first findings on one line, each as `key: cause`."""
     findings = []
@@ -42,5 +46,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise EdgeError(
-            f"{error.name} is not installed; in the edge-seld checkout, run: pip install '.[{extra}]'"
+            f"{error.name} is not installed; in the checkout, run: pip install '.[{extra}]'"
         ) from error

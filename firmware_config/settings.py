@@ -1,5 +1,6 @@
 """A device's settings: `device.toml`, with the command line's options laid over it."""
 
+import os
 import re
 import socket
 from pathlib import Path
@@ -18,6 +19,10 @@ PrecisionChoice = Literal["auto", "fp32", "fp16", "int8"]
 
 def default_name() -> str:
     return socket.gethostname().partition(".")[0]
+
+
+def default_state_dir() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "edge-seld"
 
 
 class Settings(BaseModel):

@@ -4,7 +4,6 @@ The tracker runs with the answers in the gate's place, and each judgement is kep
 should pass at some time, and soon; an echo should never pass.
 """
 
-import json
 import logging
 from dataclasses import dataclass
 from multiprocessing import Pool
@@ -25,6 +24,7 @@ from edge.localize.geometry import Geometry, unit_vector
 from edge.localize.track import Track
 from edge.localize.tracker import Tracker
 from firmware_config.array_file import load_array
+from tools.scene_files import array_path, read_truth, scene_paths
 
 log = logging.getLogger("edge.tools")
 
@@ -68,12 +68,12 @@ class Examiner(Gate):
 
 def examine(wav: Path, trust_gate: bool) -> list[History]:
     settings = FrontEndSettings()
-    geometry = Geometry(load_array(wav.with_name(wav.stem.split("_")[0] + ".toml")))
+    geometry = Geometry(load_array(array_path(wav)))
     audio = to_q23(soundfile.read(wav, dtype="int16")[0].T)
     spectra = Stft(settings, len(audio), BLOCK_FRAMES).process(audio)
     assert spectra is not None
     tracker = Tracker(geometry, settings, settings.sample_rate_hz)
-    truth = json.loads(wav.with_suffix(".json").read_text())
+    truth = read_truth(wav)
     tracker.gate = examiner = Examiner(geometry, truth, trust_gate)
     for count, block in enumerate(split_blocks(spectra), start=1):
         examiner.now_s = (count * BLOCK_FRAMES + 1) * settings.hop_s
@@ -121,7 +121,7 @@ def fit_gate(scenes: Path) -> None:
     histories: list[History] = []
     with Pool() as pool:
         for trust_gate in (False, True):
-            jobs = [(wav, trust_gate) for wav in sorted(scenes.glob("*.wav"))]
+            jobs = [(wav, trust_gate) for wav in scene_paths(scenes)]
             histories += [each for found in pool.starmap(examine, jobs) for each in found]
             weights = fit(histories)
             np.savez(WEIGHTS_PATH, hidden=weights["hidden"], output=weights["output"])

@@ -74,7 +74,9 @@ def diffuse_noise(positions_m: np.ndarray, samples: int, rng: np.random.Generato
     spectrum = rng.standard_normal((len(hz), 2 * len(spacings))).view(complex)
     for band in np.array_split(np.arange(len(hz)), min(400, len(hz))):
         coherence = np.sinc(2 * hz[band].mean() * spacings / SPEED_OF_SOUND_M_S)
-        spectrum[band] = spectrum[band] @ np.linalg.cholesky(coherence + np.eye(len(spacings)) / 100).T
+        spectrum[band] = (
+            spectrum[band] @ np.linalg.cholesky(coherence + np.eye(len(spacings)) / 100).T
+        )
     noise = np.fft.irfft(spectrum / np.sqrt(hz.clip(100))[:, None], samples, axis=0)
     return noise / noise.std()
 

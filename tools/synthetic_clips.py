@@ -35,7 +35,8 @@ def resonate(rng: Generator, sound: np.ndarray) -> np.ndarray:
     ends = []
     for _ in range(2):
         filters = [
-            iirpeak(hz * rng.uniform(0.75, 1.3), rng.uniform(2, 10), fs=RATE_HZ) for hz in centres_hz
+            iirpeak(hz * rng.uniform(0.75, 1.3), rng.uniform(2, 10), fs=RATE_HZ)
+            for hz in centres_hz
         ]
         ends.append(sum(lfilter(b, a, sound) * rng.uniform(0.3, 1) for b, a in filters))
     glide = np.linspace(0, 1, len(sound))
@@ -127,8 +128,40 @@ def crackle(rng: Generator) -> np.ndarray:
     return resonate(rng, np.diff(np.convolve(pulses, click), prepend=0))
 
 
+def wail(rng: Generator) -> np.ndarray:
+    """A motor-driven siren, which winds slowly up and down, or an alarm that sweeps."""
+    time = seconds(4)
+    if rng.random() < 0.55:
+        sweep = np.sin(2 * np.pi * (time / rng.uniform(4, 14) + rng.random()))
+        pitch_hz = log_uniform(rng, 300, 1100) * 2 ** (rng.uniform(0.2, 0.8) * sweep)
+    else:
+        cycle = time / log_uniform(rng, 0.12, 1.2) % 1
+        sweep = np.interp(cycle, [0, rng.uniform(0.02, 0.98), 1], [0, 1, 0])
+        pitch_hz = log_uniform(rng, 450, 2400) * (1 + rng.uniform(0.3, 1.2) * sweep)
+    strengths = rng.random(14) * np.arange(1, 15) ** -rng.uniform(0.3, 2)
+    second_rotor = harmonics(pitch_hz * rng.choice([1.2, 1.25, 1.33]), strengths)
+    return harmonics(pitch_hz, strengths) + second_rotor * (rng.random() < 0.3)
+
+
+def shot(rng: Generator) -> np.ndarray:
+    """A crack and a blast whose treble dies first, alone or in a burst."""
+    time, decay_s = seconds(1.2), log_uniform(rng, 0.025, 0.22)
+    blast = np.zeros(len(time))
+    for pole, lasts in ((0.0, 0.6), (0.7, 1.0), (0.93, 1.3), (0.985, 1.6)):
+        noise = lfilter([1], [1, -pole], rng.standard_normal(len(time)))
+        blast += noise / noise.std() * np.exp(-time / decay_s / lasts) * rng.uniform(0.2, 1)
+    blast *= 1 + rng.uniform(0, 3) * np.exp(-time / 0.008)
+    blast = np.tanh(blast * log_uniform(rng, 0.2, 1.5))
+    starts = np.arange(rng.choice([1, 1, 1, 3, 6, 12])) * int(rng.uniform(0.07, 0.2) * RATE_HZ)
+    return sum(
+        (np.pad(blast, (start, starts[-1] - start)) for start in starts[1:]),
+        np.pad(blast, (0, starts[-1])),
+    )
+
+
 CLIPS: dict[str, tuple[Callable[[Generator], np.ndarray], int]] = {
-    "siren": (siren, 30),
+    "siren": (lambda rng: siren(rng) if rng.random() < 0.4 else wail(rng), 70),
+    "gunshot": (shot, 30),
     "phone": (phone, 24),
     "knock": (knock, 12),
     "call": (call, 900),

@@ -20,13 +20,17 @@ from train.clips.library import Clip, read_folder
 KINDS = ("mild", "hard", "talkers", "moving")
 
 
-def stretch(clips: list[Clip], rng: np.random.Generator, longest_s: float, whole: bool) -> np.ndarray:
+def stretch(
+    clips: list[Clip], rng: np.random.Generator, longest_s: float, whole: bool
+) -> np.ndarray:
     """One stretch of a clip, or with `whole` the clip over and over."""
     clip = clips[rng.integers(len(clips))]
     if whole:
         return np.resize(clip.samples, int(longest_s * RATE_HZ))
     which = rng.integers(len(clip.starts))
-    return faded(clip.samples[clip.starts[which] : clip.stops[which]][: int(longest_s * RATE_HZ)], 48)
+    return faded(
+        clip.samples[clip.starts[which] : clip.stops[which]][: int(longest_s * RATE_HZ)], 48
+    )
 
 
 def faded(sound: np.ndarray, samples: int) -> np.ndarray:
@@ -89,6 +93,8 @@ def random_room(kind: str, rng: np.random.Generator) -> Room:
     rt60_s, snr_db = rng.uniform(0.2, 0.45), rng.uniform(15, 40)
     if kind == "hard":
         rt60_s, snr_db = rng.uniform(0.45, 0.8), rng.uniform(5, 20 if rng.random() < 0.8 else 40)
+    elif kind == "talkers":
+        rt60_s, snr_db = rng.uniform(0.2, 0.6), rng.uniform(3, 30)
     elif kind == "mild" and rng.random() < 0.25:
         rt60_s, snr_db = 0.0, rng.uniform(5, 60)
     return Room(rt60_s, snr_db, rng.uniform([5, 5, 2.6], [10, 8, 4]), rng.uniform(1.0, 1.5))
@@ -126,7 +132,14 @@ def write_scenes(
         for kind in KINDS if number % 11 == 0 else KINDS[:-1]:
             sources = random_sources(kind, clips, shape != "solid", rng)
             duration_s = max(each.truth()["offset"] for each in sources) + 1.8
-            audio = render(positions, sources, duration_s, random_room(kind, rng), number)
+            room = random_room(kind, rng)
+            # A faint fan, which is part of the background and not among the answers.
+            fan = Source(
+                hiss(rng, duration_s), 0, rng.uniform(-180, 180), gain_db=-room.snr_db - 12
+            )
+            audio = render(
+                positions, sources + [fan] * (rng.random() < 0.25), duration_s, room, number
+            )
             stem = out / f"{shape}{number}_{kind}_0"
             audio = unmatched(audio, rng) if rng.random() < 0.5 else audio
             soundfile.write(stem.with_suffix(".wav"), audio, RATE_HZ)

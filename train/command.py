@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from edge.command_line import print_result, run_command
+from edge.commands.options import JsonOption
 from firmware_config.errors import needs_extra
 
 
@@ -19,7 +20,7 @@ def train_command(
     ] = None,
     max_minutes: Annotated[float, Option(min=0.01, help="Training time, in all.")] = 10,
     seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
-    as_json: Annotated[bool, Option("--json", help="Print JSON on a terminal too.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Train a model on folders of clips."""
     with needs_extra("train"):

@@ -4,7 +4,7 @@ import logging
 import math
 import os
 import time
-from collections.abc import Iterator
+import warnings
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,12 @@ from typing import Any
 import lightning
 import torch
 from lightning.pytorch.callbacks import ModelCheckpoint
-from threadpoolctl import threadpool_limits
 from torch.nn.functional import cross_entropy
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import DataLoader
 
 from edge.inference.manifest import ModelDescription
-from firmware_config.errors import EdgeError
-from train.clips.examples import Example, Examples
+from firmware_config.errors import CheckFailed, EdgeError
+from train.clips.batches import Batch, Batches
 from train.clips.library import Library
 from train.models import Causal
 from train.run import CHECKPOINT_NAME
@@ -33,17 +32,6 @@ _LABEL_SMOOTHING = 0.03
 _REPORTS = 20
 
 
-class _Stream(IterableDataset[Example]):
-    def __init__(self, library: Library, description: ModelDescription, seed: list[int]) -> None:
-        self._library, self._description, self._seed = library, description, seed
-
-    def __iter__(self) -> Iterator[Example]:
-        worker = torch.utils.data.get_worker_info()
-        assert worker is not None
-        threadpool_limits(1)
-        return iter(Examples(self._library, self._description, [*self._seed, worker.id]))
-
-
 class _Task(lightning.LightningModule):
     def __init__(
         self, network: Causal, library: Library, description: ModelDescription, budget_s: float
@@ -55,26 +43,26 @@ class _Task(lightning.LightningModule):
         self._last_step_at: float | None = None
         self._losses: list[torch.Tensor] = []
 
-    def train_dataloader(self) -> DataLoader[Example]:
+    def train_dataloader(self) -> DataLoader[Batch]:
         # The step count is in the seed, so that a resumed run sees new examples.
         seed = [torch.initial_seed(), self.global_rank, self.global_step]
-        return DataLoader(
-            _Stream(self._library, self._description, seed),
-            batch_size=64 if self.device.type == "cuda" else 32,
-            num_workers=max(1, (os.cpu_count() or 1) - 1),
-            pin_memory=self.device.type == "cuda",
-        )
+        on_gpu = self.device.type == "cuda"
+        batches = Batches(self._library, self._description, seed, steps=1280 if on_gpu else 416)
+        workers = max(1, (os.cpu_count() or 1) - 1)
+        return DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=on_gpu)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.AdamW(self.parameters(), weight_decay=_WEIGHT_DECAY)
 
-    def on_train_batch_start(self, batch: Example, batch_idx: int) -> int | None:
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> int | None:
         now, before = time.monotonic(), self._spent_s / self._budget_s
         self._spent_s += now - (self._last_step_at or now)
         self._last_step_at = now
         progress = self._spent_s / self._budget_s
         if self._losses and int(progress * _REPORTS) > int(before * _REPORTS):
             loss = torch.stack(self._losses).mean().item()
+            if not math.isfinite(loss):
+                raise CheckFailed("training diverged; start again with a new --out and --seed")
             log.info("%3d%%  step %d  loss %.3f", min(progress, 1) * 100, self.global_step, loss)
             self._losses.clear()
         if progress >= 1:
@@ -85,9 +73,9 @@ class _Task(lightning.LightningModule):
             group["lr"] = _PEAK_LEARNING_RATE * schedule
         return None
 
-    def training_step(self, batch: tuple[torch.Tensor, ...]) -> torch.Tensor:
-        features, labels, steps = batch
-        logits, _ = self.network(features, self.network.initial_state(len(features)))
+    def training_step(self, batch: Batch) -> torch.Tensor:
+        features, places, labels, steps = batch
+        logits = self.network.forward_packed(features, places)
         targets = labels[:, None].expand(-1, logits.shape[1])
         losses = cross_entropy(
             logits.transpose(1, 2), targets, reduction="none", label_smoothing=_LABEL_SMOOTHING
@@ -122,6 +110,7 @@ def fit(
 ) -> None:
     """Train in place, going on from the checkpoint in `out` if there is one."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", module="lightning")  # Advice that does not fit this loop.
     torch.set_num_threads(1 if (os.cpu_count() or 1) <= 2 else torch.get_num_threads())
     checkpoint = out / CHECKPOINT_NAME
     saver = ModelCheckpoint(

@@ -15,7 +15,7 @@ from train.clips.library import read_libraries
 from train.fit import fit
 from train.models import build_network
 from train.run import Run
-from train.scoring import choose_threshold, naming_scores, step_probabilities
+from train.scoring import choose_threshold, naming_scores, step_probabilities, with_threshold
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def train_on_clips(
     description = ModelDescription(model=model, classes=(), thresholds={})
     build_network(description)  # Refuses a wrong name before the clips are read.
     training, held_out = read_libraries(data, classes, description.front_end.sample_rate_hz)
-    description = _with_threshold(description, training.classes, 0.5)
+    description = with_threshold(description.model_copy(update={"classes": training.classes}), 0.5)
     log.info("Training %s on %s", model, ", ".join(description.classes))
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -49,13 +49,6 @@ def train_on_clips(
     examples = list(islice(Examples(held_out, description, [seed], varied=False), count))
     probabilities = step_probabilities(network, examples)
     threshold = choose_threshold(description, examples, probabilities)
-    description = _with_threshold(description, description.classes, threshold)
+    description = with_threshold(description, threshold)
     Run(description, network, examples).save(out)
     return {"threshold": threshold, **naming_scores(description, examples, probabilities)}
-
-
-def _with_threshold(
-    description: ModelDescription, classes: tuple[str, ...], threshold: float
-) -> ModelDescription:
-    thresholds = dict.fromkeys(classes, threshold)
-    return description.model_copy(update={"classes": classes, "thresholds": thresholds})

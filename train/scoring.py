@@ -11,8 +11,8 @@ from edge.naming.evidence import Evidence
 from train.clips.examples import Example
 from train.models import Causal
 
-_FALSE_NAME_SHARE = 0.05
-_THRESHOLD_RANGE = (0.5, 0.9)
+_MOST_UNKNOWN_NAMED = 0.1
+_THRESHOLDS = [step / 20 for step in range(8, 19)]
 
 
 def step_probabilities(network: Causal, examples: Sequence[Example]) -> list[np.ndarray]:
@@ -33,20 +33,25 @@ def pooled(description: ModelDescription, probabilities: np.ndarray) -> Evidence
     evidence = Evidence(description)
     for heard, row in enumerate(probabilities, start=1):
         evidence.add(row, heard)
+    evidence.settle()
     return evidence
+
+
+def with_threshold(description: ModelDescription, threshold: float) -> ModelDescription:
+    thresholds = dict.fromkeys(description.classes, threshold)
+    return description.model_copy(update={"thresholds": thresholds})
 
 
 def choose_threshold(
     description: ModelDescription, examples: Sequence[Example], probabilities: list[np.ndarray]
 ) -> float:
-    """The least that names only 5% of the held-out sounds of no class, at any moment."""
-    peaks = [
-        max(pooled(description, rows[: heard + 1]).best()[1] for heard in range(len(rows)))
-        for example, rows in zip(examples, probabilities, strict=True)
-        if example.label == len(description.classes)
-    ]
-    threshold = np.quantile(peaks or [0], 1 - _FALSE_NAME_SHARE)
-    return round(float(np.clip(threshold, *_THRESHOLD_RANGE)), 3)
+    """The one with the best F-score, among those that leave most sounds of no class unnamed."""
+
+    def merit(threshold: float) -> tuple[float, float]:
+        scores = naming_scores(with_threshold(description, threshold), examples, probabilities)
+        return -max(scores["unknown_named"], _MOST_UNKNOWN_NAMED), scores["f_score"]
+
+    return max(_THRESHOLDS, key=merit)
 
 
 def naming_scores(
@@ -60,7 +65,9 @@ def naming_scores(
         true, found = np.isin(truth, classes), np.isin(given, classes)
         return round(float(2 * (true & (truth == given)).sum() / (true.sum() + found.sum())), 4)
 
+    falsely_named = given[truth == UNKNOWN] != UNKNOWN
     return {
         "f_score": f_score(description.classes),
+        "unknown_named": round(float(falsely_named.sum() / max(1, len(falsely_named))), 4),
         "f_score_by_class": {name: f_score([name]) for name in names if name in truth},
     }

@@ -4,6 +4,7 @@ import logging
 import select
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 import alsaaudio
 import numpy as np
@@ -54,6 +55,8 @@ class AlsaSource(Source):
                     interrupted, last_data = True, now
                 yield Chunk(np.empty((0, self.channels), np.int16))
                 continue
+            if interrupted:
+                data += self._backlog()
             samples, lost = decode(data, self.format_name, self.channels), 0
             length_s, last_data = len(samples) / self.rate_hz, now
             if interrupted or not started:
@@ -90,6 +93,14 @@ class AlsaSource(Source):
             log.warning("%s: overrun; some audio was lost", self.name)
             return None
         return data
+
+    def _backlog(self) -> bytes:
+        """What else is already buffered, which would otherwise be counted as lost as well."""
+        parts: list[bytes] = []
+        with suppress(alsaaudio.ALSAAudioError):  # The next read meets it again.
+            while self._pcm and len(parts) < _BUFFER_PERIODS and (part := self._pcm.read()[1]):
+                parts.append(part)
+        return b"".join(parts)
 
     def _reopen(self) -> None:
         try:

@@ -11,12 +11,12 @@ from edge.audio.source import Source
 from edge.command_line import run_command, wants_json
 from edge.commands import options
 from edge.demo.report import print_comparison
-from edge.demo.scene import DEMO_ARRAY, DemoSource
+from edge.demo.scene import SCENE_S
 from edge.listener import Listener
 from edge.message import Message
 from edge.publish.broker import parse_broker
 from edge.publish.stdout import print_headings, print_json, print_row
-from edge.session import listen, open_listener, open_pipeline
+from edge.session import listen, open_pipeline
 from firmware_config.errors import EdgeError
 from firmware_config.settings import Settings, load_settings
 
@@ -36,12 +36,12 @@ def run(
     as_json: options.JsonOption = False,
 ) -> None:
     """Listen, and publish what was heard and from where."""
-    if demo and (source or array):
-        raise EdgeError("--demo has its own sound and array; leave out SOURCE and --array")
+    if demo and source:
+        raise EdgeError("--demo has its own sound; leave out SOURCE")
     settings = load_settings(
         config,
         source=source,
-        array=DEMO_ARRAY if demo else array,
+        array=array,
         model=model,
         backend=backend,
         precision=precision,
@@ -50,15 +50,12 @@ def run(
         state_dir=state_dir,
         duration=duration,
     )
-    if not demo:
-        with open_pipeline(settings) as (audio, listener):
-            _publish(audio, listener, settings, [_printer(as_json)])
-        return
-    messages: list[Message] = []
-    scene = DemoSource()
-    with open_listener(settings, scene.rate_hz) as listener:
-        _publish(scene, listener, settings, [_printer(as_json), messages.append])
-    print_comparison(messages, to_stderr=wants_json(as_json))
+    found: list[Message] = []
+    with open_pipeline(settings, SCENE_S if demo else None) as (audio, listener):
+        sinks = [_printer(as_json), found.append] if demo else [_printer(as_json)]
+        _publish(audio, listener, settings, sinks)
+    if demo:
+        print_comparison(found, to_stderr=wants_json(as_json))
 
 
 def _printer(as_json: bool) -> Callable[[Message], None]:

@@ -1,6 +1,8 @@
 """The demo's scene: synthetic sounds as plane waves, with echoes and noise."""
 
+import math
 from collections.abc import Callable, Iterator
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +12,10 @@ from edge.demo import sounds
 from edge.demo.sounds import RATE_HZ
 from edge.inference.manifest import UNKNOWN
 from edge.localize.geometry import Geometry, unit_vector
-from firmware_config.array_file import load_array
+from firmware_config.array import Array
 
 DEMO_ARRAY = "tau-mic"
-_DURATION_S = 16
+SCENE_S = 16
 _ECHOES = 40
 _NOISE_DB = -30
 
@@ -35,10 +37,10 @@ TRUTH = (
 )
 
 
-def render_scene(seed: int = 2027) -> np.ndarray:
+def render_scene(array: Array) -> np.ndarray:
     """Float (samples, microphones) at 16 kHz."""
-    rng, geometry = np.random.default_rng(seed), Geometry(load_array(DEMO_ARRAY))
-    audio = rng.standard_normal((_DURATION_S * RATE_HZ, len(geometry.positions_m)))
+    rng, geometry = np.random.default_rng(2027), Geometry(array)
+    audio = rng.standard_normal((SCENE_S * RATE_HZ, len(geometry.positions_m)))
     audio *= 10 ** (_NOISE_DB / 20)
     for truth in TRUTH:
         dry, response = truth.make(rng), _response(geometry, truth, rng)
@@ -53,7 +55,11 @@ def _response(geometry: Geometry, truth: Truth, rng: np.random.Generator) -> np.
     directions = unit_vector(rng.uniform(-180, 180, _ECHOES + 1), rng.uniform(-60, 60, _ECHOES + 1))
     delays_s = rng.uniform(0.006, 0.12, _ECHOES + 1)
     gains = 0.25 * np.exp(-delays_s / 0.045) * rng.choice([-1, 1], _ECHOES + 1)
-    directions[0], delays_s[0], gains[0] = unit_vector(truth.azimuth_deg, truth.elevation_deg), 1e-3, 1
+    directions[0], delays_s[0], gains[0] = (
+        unit_vector(truth.azimuth_deg, truth.elevation_deg),
+        1e-3,
+        1,
+    )
     arrival_s = delays_s[:, None] + geometry.arrival_s(directions)
     hz = np.fft.rfftfreq(2048, 1 / RATE_HZ)
     return np.fft.irfft(gains @ np.exp(-2j * np.pi * hz[:, None, None] * arrival_s), axis=0)
@@ -62,12 +68,13 @@ def _response(geometry: Geometry, truth: Truth, rng: np.random.Generator) -> np.
 class DemoSource(Source):
     name, rate_hz, live = "demo", RATE_HZ, False
 
-    def __init__(self) -> None:
-        self._audio = render_scene()
-        self.channels = self._audio.shape[1]
+    def __init__(self, array: Array, duration_s: float) -> None:
+        self.channels, self._seconds = array.wanted_channels, math.ceil(duration_s)
+        self._audio = np.zeros((SCENE_S * RATE_HZ, self.channels), np.int16)
+        self._audio[:, array.channel_map] = render_scene(array) * np.sign(array.gains or 1) * 32767
 
     def __iter__(self) -> Iterator[Chunk]:
-        return map(Chunk, np.split(self._audio, _DURATION_S))
+        return map(Chunk, islice(cycle(np.split(self._audio, SCENE_S)), self._seconds))
 
     def close(self) -> None:
         self._audio = self._audio[:0]

@@ -11,7 +11,8 @@ from edge.frontend.stft import Spectra
 PHASOR_BITS = 11
 CROSS_BITS = 2 * PHASOR_BITS
 FADE_BITS = 12  # Bins more than 72 dB below the frame's peak hold little but rounding noise.
-LEAST_DIVISOR = 2.0**10
+OFFSET_BINS = 2  # These hold any DC offset, which must not count as the peak.
+LEAST_DIVISOR = 2.0**7  # So that the root's truncation lengthens a phasor by under 1%.
 RECIPROCAL_BITS = 28
 NARROW_CROSS_BITS = 7
 GCC_BITS = 23
@@ -24,8 +25,8 @@ def phasors(spectra: Spectra) -> np.ndarray:
     """
     length = np.sqrt(spectra.power)
     np.floor(length, out=length)
-    fade_below = np.floor(length.max(axis=-1, keepdims=True) * 2.0**-FADE_BITS)
-    # A least divisor of 2^10 keeps the root's truncation from lengthening a phasor.
+    peak = length[..., OFFSET_BINS:].max(axis=(1, 2), keepdims=True)
+    fade_below = np.floor(peak * 2.0**-FADE_BITS)
     np.maximum(length, np.maximum(fade_below, LEAST_DIVISOR), out=length)
     gain = np.divide(2.0 ** (PHASOR_BITS + RECIPROCAL_BITS), length, out=length)
     np.floor(gain, out=gain)

@@ -13,7 +13,7 @@ from edge.frontend.fixed import SAMPLE_BITS, bit_length, quantise
 from edge.frontend.settings import FrontEndSettings
 
 ROWS = 32
-FIRST_TABLE_BITS = 22  # 2^23 * 2^22 * a window that sums to 16 over a column: 2^49.
+FIRST_TABLE_BITS = 25  # 2^23 * 2^25 * a window that sums to 16 over a column: 2^52.
 GUARD_BITS = 1  # Kept below the sample's last bit between the stages, leaving 2^28.
 SECOND_TABLE_BITS = 18  # 2^28 * 2^18 * at most 64 columns: 2^52.
 MANTISSA_BITS = 23
@@ -59,6 +59,10 @@ class Stft:
             return None
         pending, shape = np.ascontiguousarray(pending), (frames, self._channels, len(self._order))
         spectra = Spectra(np.empty(shape, complex), np.empty(frames, np.int32), np.empty(shape))
+        # A quiet frame is shifted up to full scale, so that rounding costs it little.
+        peaks = np.maximum.reduce(np.abs(pending))
+        by_frame = np.ndarray((frames, self._size), buffer=peaks, strides=(8 * self._hop, 8))
+        spectra.exponent[:] = np.minimum(bit_length(by_frame.max(axis=1)) - SAMPLE_BITS, 0)
         for start in range(0, frames, self._frames_in_cache):
             self._transform(pending, start, spectra.frames(start, start + self._frames_in_cache))
         return spectra
@@ -66,7 +70,9 @@ class Stft:
     def _transform(self, samples: np.ndarray, first_frame: int, out: Spectra) -> None:
         frames, columns = len(out.exponent), self._size // ROWS
         count = frames * self._channels
-        folded, partial, unordered = (each[: len(each) // self._frames_in_cache * frames] for each in self._scratch)
+        folded, partial, unordered = (
+            each[: len(each) // self._frames_in_cache * frames] for each in self._scratch
+        )
         folded.reshape(columns, frames, self._channels, ROWS)[:] = np.ndarray(
             (columns, frames, self._channels, ROWS),
             buffer=samples,
@@ -75,9 +81,13 @@ class Stft:
         )
         by_column = folded.reshape(columns, count, ROWS).transpose(0, 2, 1)
         np.matmul(self._first, by_column, out=partial.reshape(columns, -1, count))
+        by_frame = partial.reshape(-1, count)
+        by_frame *= np.ldexp(1.0, -out.exponent).repeat(self._channels)
         np.rint(partial, out=partial)
         by_residue = partial.reshape(2 * columns, _RESIDUES, count).transpose(1, 2, 0)
-        np.matmul(by_residue, self._second, out=unordered.reshape(count, _RESIDUES, -1).transpose(1, 0, 2))
+        np.matmul(
+            by_residue, self._second, out=unordered.reshape(count, _RESIDUES, -1).transpose(1, 0, 2)
+        )
         mantissa = out.mantissa.reshape(count, -1)
         unordered.view(complex).reshape(count, -1).take(self._order, 1, mantissa, "clip")
 
@@ -87,7 +97,7 @@ class Stft:
         np.rint(parts, out=parts)
         squares = np.square(parts.ravel(), out=partial[: parts.size])
         np.add(squares[::2], squares[1::2], out=out.power.ravel())
-        np.subtract(shift, SAMPLE_BITS + GUARD_BITS + SECOND_TABLE_BITS, out=out.exponent)
+        out.exponent[:] += shift - (SAMPLE_BITS + GUARD_BITS + SECOND_TABLE_BITS)
 
 
 def _first_stage_tables(size: int) -> np.ndarray:
@@ -105,9 +115,15 @@ def _second_stage_tables(size: int) -> tuple[np.ndarray, np.ndarray]:
     columns = size // ROWS
     bins = np.arange(_RESIDUES)[:, None] + ROWS * np.arange(columns)
     angle = -2 * np.pi * (bins[:, None, :] * np.arange(columns)[:, None] % size) / size
-    cos, sin = quantise(np.cos(angle), SECOND_TABLE_BITS), quantise(np.sin(angle), SECOND_TABLE_BITS)
+    cos, sin = (
+        quantise(np.cos(angle), SECOND_TABLE_BITS),
+        quantise(np.sin(angle), SECOND_TABLE_BITS),
+    )
     mirror = np.where(bins > size // 2, -1, 1)[:, None, :]
-    from_real, from_imaginary = np.stack([cos, sin * mirror], -1), np.stack([-sin, cos * mirror], -1)
+    from_real, from_imaginary = (
+        np.stack([cos, sin * mirror], -1),
+        np.stack([-sin, cos * mirror], -1),
+    )
     tables = np.stack([from_real, from_imaginary], axis=2).reshape(_RESIDUES, 2 * columns, -1)
     wanted = np.arange(size // 2 + 1)
     computed = np.where(wanted % ROWS < _RESIDUES, wanted, size - wanted)

@@ -36,6 +36,8 @@ class SpectrumStream:
         self.first_centre_s = (
             settings.fft_samples / settings.sample_rate_hz / 2 - self._lead_samples / rate_hz
         )
+        # How long after a frame's centre it can be computed.
+        self.delay_s = settings.fft_samples / settings.sample_rate_hz / 2 + lag_s
         self._started = False
 
     def reset(self) -> None:

@@ -21,6 +21,8 @@ class Backend(ABC):
 
     name: str
     precision: Precision
+    features_shape: tuple[int, ...]
+    outputs: int
 
     @abstractmethod
     def infer(self, features: np.ndarray, slot: int = 0) -> np.ndarray:

@@ -33,6 +33,10 @@ class Bundle:
             raise EdgeError(f"{path}: wrong checksum, so it is damaged or was changed; {_REPAIR}")
         return content
 
+    def verify(self) -> None:
+        for name in self.manifest.checksums:
+            self.read(name)
+
 
 def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()

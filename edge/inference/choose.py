@@ -1,18 +1,81 @@
-"""Pick a back end and a precision for a bundle."""
+"""Pick a back end and a precision for a bundle, and say why."""
 
+import logging
 from pathlib import Path
+from typing import get_args
 
 from edge.inference.backend import Backend
 from edge.inference.bundle import Bundle
-from edge.inference.onnx_backend import OnnxBackend
+from edge.inference.manifest import PRECISIONS
+from edge.inference.trt.engines import Engines, fastest
+from edge.inference.trt.library import TensorRtError
+from firmware_config.errors import EdgeError
+from firmware_config.settings import BackendName, PrecisionChoice, default_state_dir
+
+log = logging.getLogger(__name__)
 
 
 def open_backend(
     bundle: Bundle,
     *,
-    backend: str = "auto",
-    precision: str = "auto",
+    backend: BackendName = "auto",
+    precision: PrecisionChoice = "auto",
     slots: int = 1,
     state_dir: Path | None = None,
 ) -> Backend:
-    return OnnxBackend(bundle.read("fp32.onnx"), "fp32", slots)
+    for value, choices in (
+        (backend, get_args(BackendName)),
+        (precision, get_args(PrecisionChoice)),
+    ):
+        if value not in choices:
+            raise EdgeError(f"{value!r} is not one of {', '.join(choices)}")
+    opened = _open(bundle, backend, precision, slots, state_dir or default_state_dir())
+    manifest = bundle.manifest
+    if (opened.features_shape, opened.outputs) != (manifest.step_shape, len(manifest.classes) + 1):
+        opened.close()
+        raise EdgeError(
+            f"{bundle.folder}: the manifest does not fit the network; rerun edge-export"
+        )
+    return opened
+
+
+def _open(
+    bundle: Bundle, backend: BackendName, precision: PrecisionChoice, slots: int, state: Path
+) -> Backend:
+    reason = "it was asked for"
+    if backend != "onnxruntime":
+        try:
+            return _open_tensorrt(bundle, precision, slots, state)
+        except TensorRtError as error:
+            if backend == "tensorrt":
+                raise
+            reason = str(error).partition(";")[0]
+    # Late, because some releases abort on import when a power mode has taken cores offline.
+    from edge.inference.onnx_backend import OnnxBackend
+
+    chosen = "fp32" if precision == "auto" else precision  # The others are slower on a CPU.
+    opened = OnnxBackend(bundle.read(f"{chosen}.onnx"), chosen, slots)
+    log.info("Back end: onnxruntime, %s, because %s", chosen, reason)
+    return opened
+
+
+def _open_tensorrt(bundle: Bundle, precision: PrecisionChoice, slots: int, state: Path) -> Backend:
+    engines = Engines(bundle, state)
+    tried = [engines.obtain(each) for each in PRECISIONS if precision in ("auto", each)]
+    refusals = [
+        f"the {each.precision} engine was refused: {each.refusal}" for each in tried if each.refusal
+    ]
+    best = fastest(tried)
+    if best is None:
+        raise TensorRtError(", and ".join(refusals) + "; try edge-compile, or another --backend")
+    for refusal in refusals:
+        log.warning("%s", refusal)
+    log.info(
+        "Back end: TensorRT %s on %s, %s, because %s (%.2f ms a step)",
+        engines.tensorrt_version,
+        engines.gpu.name,
+        best.precision,
+        "it is the fastest that passed" if precision == "auto" else "it was asked for and passed",
+        best.step_ms,
+    )
+    return engines.open(best, slots)

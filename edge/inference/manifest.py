@@ -9,6 +9,7 @@ from edge.frontend.settings import FrontEndSettings
 FORMAT_VERSION = 1
 UNKNOWN = "unknown"
 Precision = Literal["fp32", "fp16", "int8"]
+PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "int8")
 
 
 class Normalisation(BaseModel):
@@ -30,7 +31,7 @@ class ModelDescription(BaseModel):
     thresholds: dict[str, float]
     front_end: FrontEndSettings = FrontEndSettings()
     normalisation: Normalisation = Normalisation()
-    step_frames: int = Field(8, ge=1)  # Frames in one call of the network.
+    step_frames: int = Field(8, ge=4, multiple_of=4)  # Frames in one call of the network.
     memory_steps: int = Field(24, ge=1)  # The longest stretch it was trained on.
 
     @model_validator(mode="after")

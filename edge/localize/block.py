@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.frontend.gcc import phasors
 from edge.frontend.stft import Spectra
-from edge.localize.floor import SILENCE
+from edge.localize.floor import SILENCE, Background
 
 BLOCK_FRAMES = 4
 
@@ -18,7 +18,7 @@ class Block:
         self.summed_power = summed_power  # (frames, bins) over channels, in mantissa units.
         self.power = power  # (frames, bins) float32: the channels' mean, with samples at +-1.
         # The tracker fills these in.
-        self.floor = power[0]
+        self.background = Background(power[0], power[0])
         self.coherences: dict[object, np.ndarray] = {}
 
     @cached_property

@@ -1,6 +1,7 @@
 """The background's power in each bin, from the quietest moments of the last few seconds."""
 
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,14 @@ _SMOOTHING = 0.3
 _BIAS = 1.5  # The least of many noisy readings lies below their mean.
 _COLD_BLOCKS = 4
 _COLD_GUESS = 0.01
+_FIRST_MARGIN, _LEAST_MARGIN, _MOST_MARGIN = 8.0, 3.0, 12.0
+_MARGIN_RISE, _MARGIN_FALL = 1.04, 0.98
+_STRAY_BINS = 0.08
+
+
+class Background(NamedTuple):
+    floor: np.ndarray  # Its mean power.
+    ceiling: np.ndarray  # The power that it seldom exceeds.
 
 
 class NoiseFloor:
@@ -21,6 +30,7 @@ class NoiseFloor:
 
     def __init__(self, bins: int) -> None:
         self._blocks = 0
+        self._margin = _FIRST_MARGIN
         self._smoothed = np.zeros(bins, np.float32)
         self._least = self._window_least = np.full(bins, np.inf, np.float32)
         self._windows: deque[np.ndarray] = deque(maxlen=_WINDOWS - 1)
@@ -29,18 +39,27 @@ class NoiseFloor:
     def cold(self) -> bool:
         return self._blocks <= _COLD_BLOCKS
 
-    def update(self, power: np.ndarray) -> np.ndarray:
-        """Take in a block's (frames, bins) power, and return the floor."""
+    def update(self, power: np.ndarray) -> Background:
+        """Take in a block's (frames, bins) power."""
         self._blocks += 1
         share = max(_SMOOTHING, 1 / self._blocks)
         self._smoothed *= 1 - share
         self._smoothed += np.add.reduce(power) * (share / len(power))
-        if self.cold:
-            return self._smoothed * _COLD_GUESS
+        floor = self._smoothed * _COLD_GUESS if self.cold else self._least_lately() * _BIAS
+        return Background(floor, floor * self._margin)
+
+    def adapt(self, bins_above: float) -> None:
+        """Keep the ceiling just clear of the noise.
+
+        Noise from one place, such as a fan's, does not average out over the microphones as
+        diffuse noise does, and so needs a wider margin.
+        """
+        margin = self._margin * (_MARGIN_RISE if bins_above > _STRAY_BINS else _MARGIN_FALL)
+        self._margin = min(max(margin, _LEAST_MARGIN), _MOST_MARGIN)
+
+    def _least_lately(self) -> np.ndarray:
         self._window_least = np.minimum(self._window_least, self._smoothed)
-        floor = np.minimum(self._least, self._window_least)
         if self._blocks % (MEMORY_BLOCKS // _WINDOWS) == 0:
             self._windows.append(self._window_least)
             self._least, self._window_least = np.min(self._windows, axis=0), self._smoothed.copy()
-        floor *= _BIAS
-        return floor
+        return np.minimum(self._least, self._window_least)

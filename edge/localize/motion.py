@@ -3,12 +3,12 @@
 import numpy as np
 
 _KEEP_STILL = 0.995
-_KEEP_LINE = 0.88
+_KEEP_LINE = 0.8
 _KEEP_ERRORS = 0.9
 _SLOPE_DOUBT = 3.0  # Blocks squared: shrinks a slope that rests on a short stretch.
 _MOVING_BELOW = 0.6  # The line's prediction error, as a share of the mean's.
 _ERROR_DOUBT = 0.002
-_COAST_BLOCKS = 8.0
+_COAST_BLOCKS = 16
 
 
 class Motion:
@@ -54,4 +54,4 @@ class Motion:
         self.position = self._on_line() if self._moving else self._mean
 
     def _on_line(self) -> np.ndarray:
-        return self._centre + self._slope * min(self._centre_age, 2 * _COAST_BLOCKS)
+        return self._centre + self._slope * min(self._centre_age, _COAST_BLOCKS)

@@ -14,7 +14,6 @@ _MOST_WAVELENGTHS = 6.0  # Across the array. Higher frequencies would need a far
 _LAGS_PER_PERIOD = 10
 _DIFFUSE_SHARE = 0.6
 _KEEP = 0.7
-_CAUTION = 0.7
 _ONSET_SHARE = 0.15
 
 
@@ -28,7 +27,9 @@ class Search:
     def __init__(self, geometry: Geometry, beam: Beam) -> None:
         aperture_m = geometry.spacings_m.max()
         radians_per_s = beam.radians_per_s[beam.band > 0].astype(float)
-        top = min(radians_per_s[-1], 2 * np.pi * _MOST_WAVELENGTHS * SPEED_OF_SOUND_M_S / aperture_m)
+        top = min(
+            radians_per_s[-1], 2 * np.pi * _MOST_WAVELENGTHS * SPEED_OF_SOUND_M_S / aperture_m
+        )
         wavelengths = top / (2 * np.pi) * aperture_m / SPEED_OF_SOUND_M_S
         self._directions = _grid(geometry, spacing=min(0.13, 0.35 / wavelengths))
 
@@ -65,7 +66,7 @@ class Search:
         self._recent.append(response)
         best = int(self._scores.argmax())
         score, blocks_ago = float(self._scores[best]), 0
-        if not stands_out(score * _CAUTION, self._bins):
+        if not stands_out(score, self._bins):
             return None
         for earlier in list(self._recent)[-2::-1]:
             if earlier[best] < _ONSET_SHARE * score:

@@ -3,39 +3,41 @@
 import numpy as np
 
 from edge.localize.beam import Beam, Steered
-from edge.localize.floor import MEMORY_BLOCKS
+from edge.localize.floor import MEMORY_BLOCKS, Background
 from edge.localize.geometry import Geometry
 from edge.localize.motion import Motion
 from edge.localize.record import Record
 
 _LEAST_FIT = 0.2
-_FIT_POWER = 2.0
-_STRIDE = 1.2  # Weighting by fit shortens each step, which this makes up for.
-_REPEAT_DISCOUNT = 0.5
-_KEEP_HEARD = 0.97
+_STRIDE = 1.5  # Weighting by fit shortens each step, which this makes up for.
+_REPEAT_DISCOUNT = 1.5
+_KEEP_HEARD = 0.95
 _FIRST_GUESS = 0.1
+_CEILING = 1.1
+_ECHO_PULL, _CLEAN_MISFIT = 0.25, 0.1
 
 
 class Track:
     def __init__(
-        self, geometry: Geometry, beam: Beam, direction: np.ndarray, floor: np.ndarray, onset: int
+        self, geometry: Geometry, beam: Beam, direction: np.ndarray, before: Background, onset: int
     ) -> None:
         self._geometry, self._beam = geometry, beam
         self.direction = direction
         self.seen = geometry.axes @ direction  # Its components along the array's axes.
-        self.floor_before = floor  # The background, before this sound joined it.
+        self.before = before  # The background, before this sound joined it.
         self.onset_frame = self.offset_frame = onset
         self.age_blocks = self.silent_blocks = 0
+        self.absence_blocks = 0.0  # Like silent_blocks, but slower while it may be drowned out.
         self.loudest_power = 1e-12  # Its own bins' power, summed over its loudest block.
         self.confirmed = False
         self.named = False
         self.record = Record()
-        self._heard = np.ones_like(floor)
+        self._heard = np.ones_like(before.floor)
         self._motion = Motion(self.seen, 1e-6)
 
-    def floor(self, current: np.ndarray) -> np.ndarray:
-        """A steady sound fades into the current floor after a while, unless it has a name."""
-        return self.floor_before if self.named or self.age_blocks < MEMORY_BLOCKS else current
+    def background(self, current: Background) -> Background:
+        """A steady sound fades into the current background after a while, unless it has a name."""
+        return self.before if self.named or self.age_blocks < MEMORY_BLOCKS else current
 
     def settle(self, phasors: np.ndarray, weight: np.ndarray) -> None:
         """Move from the search's coarse grid to the peak itself."""
@@ -48,6 +50,7 @@ class Track:
     def predict(self) -> None:
         self.age_blocks += 1
         self.silent_blocks += 1
+        self.absence_blocks += 1
         if self._motion.advance():
             self._point(self._motion.position)
 
@@ -58,7 +61,10 @@ class Track:
         self._heard += np.add.reduce(trusted) * _REPEAT_DISCOUNT + (1 - _KEEP_HEARD)
         trusted /= self._heard
         offset, information = self._beam.offset(steered, which, trusted)
-        self._motion.update(self.seen + offset * _STRIDE, information)
+        # Echo shortens every delay, which a flat array would take for height.
+        misfit = weight.ravel().dot((self._beam.perfect_fit - fit).ravel()) / (weight.sum() + 1e-6)
+        outward = 1 + _ECHO_PULL * max(0, float(misfit) - _CLEAN_MISFIT)
+        self._motion.update((self.seen + offset * _STRIDE) * outward, information)
         self._point(self._motion.position)
 
     def distance(self, other: "Track") -> float:
@@ -72,4 +78,5 @@ class Track:
 
 
 def _trust(weight: np.ndarray, fit: np.ndarray) -> np.ndarray:
-    return weight * np.maximum(fit - _LEAST_FIT, 0) ** _FIT_POWER
+    # A weight near 1 means a bin far above echo and noise, whose phase is worth much more.
+    return weight / (_CEILING - weight) * np.square(np.maximum(fit - _LEAST_FIT, 0))

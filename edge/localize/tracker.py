@@ -10,7 +10,7 @@ import numpy as np
 from edge.frontend.settings import FrontEndSettings
 from edge.localize.beam import Beam
 from edge.localize.block import BLOCK_FRAMES, Block
-from edge.localize.floor import NoiseFloor
+from edge.localize.floor import Background, NoiseFloor
 from edge.localize.gate import Gate
 from edge.localize.geometry import Geometry
 from edge.localize.record import weightings
@@ -20,14 +20,15 @@ from edge.localize.weights import Onsets, salience, stands_out
 
 MOST_SOURCES = 3
 _MOST_TENTATIVE = 2
-_HOLD_BLOCKS = 19  # 1.2 s, which bridges the pauses in speech.
+_HOLD_BLOCKS = 16  # 1 s, which bridges the pauses in speech.
+_BUSY_BINS, _BUSY_PATIENCE = 2.0, 0.75  # Amid other new sound, a source is waited for longer.
 _TENTATIVE_HOLD_BLOCKS = 2
 _YIELD_BLOCKS = 4  # A source silent for this long gives its place to a fourth.
 _QUIET_BINS = 1.5
 _ONE_MICROPHONE_BINS = 4.0
 _CLAIM_FROM_FIT, _CLAIM_SLOPE = 0.3, 3.0
-_APART, _MERGED = 0.35, 0.25  # In radians, as the array sees them.
-_STEADY_WEIGHT = 0.02  # Lets a held tone, which has no onsets, still be followed.
+_APART, _MERGED = 0.4, 0.3  # In radians, as the array sees them.
+_STEADY_WEIGHT = 0.005  # Lets a held tone, which has no onsets, still be followed.
 _KEEP_PEAK = 0.7
 
 
@@ -55,13 +56,16 @@ class Tracker:
     def update(self, block: Block) -> None:
         """Bring `sources` up to the end of one more block."""
         self._end_frame += BLOCK_FRAMES
-        block.floor = self._floor.update(block.power)
+        now = block.background = self._floor.update(block.power)
         tracks = self.sources + self._tentative
         for track in tracks:
             track.predict()
-        floors = np.array([block.floor, *(track.floor(block.floor) for track in tracks)])
-        salient = salience(block.power, floors[:, None], self.beam.band)
-        if salient.sum() < _QUIET_BINS * len(floors):
+        ceilings = np.array([now.ceiling, *(track.background(now).ceiling for track in tracks)])
+        salient = salience(block.power, ceilings[:, None], self.beam.band)
+        bins_above = np.add.reduce(salient, axis=(1, 2)).tolist()
+        if not self.sources or any(track.background(now) is now for track in self.sources):
+            self._floor.adapt(bins_above[0])
+        if max(bins_above) < _QUIET_BINS:
             self._rest()
         else:
             self._listen(block, tracks, salient)
@@ -77,6 +81,9 @@ class Tracker:
     def _listen(self, block: Block, tracks: list[Track], salient: np.ndarray) -> None:
         onset = self._onsets.weigh(block.power)
         unclaimed = onset * salient[0]
+        if self.sources and unclaimed.sum() > _BUSY_BINS:
+            for track in self.sources:
+                track.absence_blocks -= _BUSY_PATIENCE
         fits = self._follow(block, tracks, salient[1:], onset) if tracks else []
         if fits:
             claimed = np.maximum.reduce(fits) if len(fits) > 1 else fits[0]
@@ -90,7 +97,8 @@ class Tracker:
             block.coherences[newcomer] = steered.coherence[0]
             if self._floor.cold:
                 # The part of the power that does not come from this direction is the background.
-                newcomer.floor_before = (block.power * np.square(1 - fit.clip(0))).mean(axis=0) / 3
+                rest = (block.power * np.square(1 - fit.clip(0))).mean(axis=0)
+                newcomer.before = Background(rest / 4, rest * 1.5)
             self._tentative.append(newcomer)
             tracks, fits = [*tracks, newcomer], [*fits, fit]
         power = float(block.power.ravel().dot(salient[0].ravel())) + 1e-12
@@ -108,7 +116,9 @@ class Tracker:
         for index, track in enumerate(tracks):
             block.coherences[track] = steered.coherence[index]
             own, lead = salient[index], fits[index]
-            rivals = [fit for each, fit in zip(self.sources, fits, strict=False) if each is not track]
+            rivals = [
+                fit for each, fit in zip(self.sources, fits, strict=False) if each is not track
+            ]
             if rivals:
                 rival_fit = _best(rivals)
                 own, lead = own * (np.maximum(lead, 0) >= rival_fit), lead - rival_fit
@@ -119,7 +129,7 @@ class Tracker:
         return fits
 
     def _mark_heard(self, track: Track, block: Block, own: np.ndarray) -> None:
-        track.silent_blocks, track.offset_frame = 0, self._end_frame
+        track.silent_blocks, track.absence_blocks, track.offset_frame = 0, 0, self._end_frame
         track.loudest_power = max(track.loudest_power, float(own.ravel().dot(block.power.ravel())))
 
     def _find(self, block: Block, tracks: list[Track], unclaimed: np.ndarray) -> Track | None:
@@ -127,7 +137,7 @@ class Tracker:
         if self._search is None:
             if tracks or self._floor.cold or total < _ONE_MICROPHONE_BINS:
                 return None
-            return Track(self._geometry, self.beam, self._geometry.side, block.floor, start)
+            return Track(self._geometry, self.beam, self._geometry.side, block.background, start)
         if total < _QUIET_BINS or len(self._tentative) == _MOST_TENTATIVE:
             self._search.forget()
             return None
@@ -135,7 +145,7 @@ class Tracker:
         if candidate is None:
             return None
         onset = start - candidate.blocks_ago * BLOCK_FRAMES
-        track = Track(self._geometry, self.beam, candidate.direction, block.floor, onset)
+        track = Track(self._geometry, self.beam, candidate.direction, block.background, onset)
         track.settle(block.phasors, unclaimed)
         # Hum that is on all channels from the start is electrical, and comes from nowhere.
         electrical = self._floor.cold and candidate.undelayed
@@ -155,7 +165,7 @@ class Tracker:
         of_scene = [
             float(self._floor.cold),
             math.log10(power / (power + self._peak_power) + 1e-3),
-            min(4.0, math.log10(1 + power / float(block.floor.dot(self.beam.band)))),
+            min(4.0, math.log10(1 + power / float(block.background.floor.dot(self.beam.band)))),
         ]
         for track, fit in zip(tracks, fits, strict=True):
             if track.confirmed or track.silent_blocks:
@@ -175,7 +185,7 @@ class Tracker:
         kept: list[Track] = []
         for track in self.sources + self._tentative:
             hold = _HOLD_BLOCKS if track.confirmed else _TENTATIVE_HOLD_BLOCKS
-            if track.silent_blocks <= hold and all(track.distance(e) > _MERGED for e in kept):
+            if track.absence_blocks <= hold and all(track.distance(e) > _MERGED for e in kept):
                 kept.append(track)
         sources = [track for track in kept if track.confirmed]
         while len(sources) > MOST_SOURCES:

@@ -1,19 +1,17 @@
-"""How far each bin is to be trusted: it must stand out from the background and from its own echo."""
+"""How far a bin is to be trusted: it must stand out from the background and its own echo."""
 
 import numpy as np
 
 from edge.localize.block import BLOCK_FRAMES
 
-_MARGIN = 4.5  # Steady noise seldom exceeds its floor by this factor.
-_ECHO_DECAY = 0.8  # Per frame: 60 dB a second.
-_ECHO_MARGIN = 1.0
-_LEAST_SCORE, _SPREAD, _LEAST_SHARE = 1.0, 0.4, 0.1
+_ECHO_DECAY = 0.7  # Per frame: about 100 dB a second.
+_ECHO_MARGIN = 2.2
+_LEAST_SCORE, _SPREAD, _LEAST_SHARE = 1.0, 0.6, 0.1
 
 
-def salience(power: np.ndarray, floor: np.ndarray, band: np.ndarray) -> np.ndarray:
-    """From 0 at the background's level towards 1 far above it; 0 where `band` is."""
-    weight = np.divide(floor * -_MARGIN, power)
-    weight += band
+def salience(power: np.ndarray, ceiling: np.ndarray, band: np.ndarray) -> np.ndarray:
+    """From 0 at the background's ceiling towards 1 far above it; 0 where `band` is."""
+    weight = band - ceiling / power
     return np.maximum(weight, 0, out=weight)
 
 

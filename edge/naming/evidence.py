@@ -4,10 +4,11 @@ import numpy as np
 
 from edge.inference.manifest import UNKNOWN, ModelDescription
 
-_DOUBT = 0.3  # Starting weight on `unknown`, so that one step alone seldom gives a name.
+_DOUBT = 0.3  # Starting weight on `unknown`.
 _SETTLED_STEPS = 6
 _KEEP = 0.97  # Per step, so that a long event follows a change of sound.
-_HYSTERESIS = 0.1
+_HASTE_MARGIN, _HASTE_FADE = 0.3, 0.93
+_HYSTERESIS = 0.05
 
 
 class Evidence:
@@ -15,22 +16,33 @@ class Evidence:
         self._description = description
         self._pooled = np.zeros(len(description.classes) + 1)
         self._pooled[-1] = self._weight = _DOUBT
+        self._margin = _HASTE_MARGIN
         self.label = UNKNOWN
         self.confidence = 0.0
 
     def add(self, probabilities: np.ndarray, steps_heard: int) -> None:
-        """A step counts for more once the network has heard more of the sound."""
+        """A step counts for more once the network has heard more of the sound.
+
+        A young sound must clear its threshold by a margin: many sounds begin like a named one,
+        and a name that is taken back may already have raised an alarm.
+        """
         weight = min(steps_heard, _SETTLED_STEPS)
         self._pooled = self._pooled * _KEEP + probabilities * weight
         self._weight = self._weight * _KEEP + weight
-        best, probability = self.best()
-        name = self._description.classes[best]
-        needed = self._description.thresholds[name] - _HYSTERESIS * (name == self.label)
-        named = probability >= needed
+        self._decide(self._margin)
+        self._margin *= _HASTE_FADE
+
+    def settle(self) -> None:
+        """The sound has stopped, so there is nothing more to wait for."""
+        self._decide(0)
+
+    def _decide(self, margin: float) -> None:
+        best = int(self._pooled[:-1].argmax())
+        name, probability = (
+            self._description.classes[best],
+            float(self._pooled[best]) / self._weight,
+        )
+        threshold = self._description.thresholds[name]
+        named = probability >= threshold + (-_HYSTERESIS if name == self.label else margin)
         self.label = name if named else UNKNOWN
         self.confidence = probability if named else 1 - probability
-
-    def best(self) -> tuple[int, float]:
-        """The likeliest named class and its pooled probability."""
-        best = int(self._pooled[:-1].argmax())
-        return best, float(self._pooled[best]) / self._weight

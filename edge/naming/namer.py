@@ -50,12 +50,15 @@ class Namer:
         for track in sources:
             if track not in self._streams:
                 self._begin(track)
-            elif track.silent_blocks <= _TAIL_BLOCKS:
+            elif (track.silent_blocks if sources[1:] else track.absence_blocks) <= _TAIL_BLOCKS:
                 self._streams[track].pending.append(block)
+            else:
+                self.evidence[track].settle()
             pending = self._streams[track].pending
             while len(pending) >= self._step_blocks:
                 self._step(track, pending[: self._step_blocks], sources)
                 del pending[: self._step_blocks]
+            track.named = self.evidence[track].label != UNKNOWN
 
     def _begin(self, track: Track) -> None:
         """Start one block before the onset, however late the track was confirmed."""
@@ -75,13 +78,12 @@ class Namer:
         features = stream.normalise(self._planes(track, blocks, sources))
         evidence.add(self._backend.infer(features[None], stream.slot).ravel(), heard + 1)
         stream.steps += 1
-        track.named = evidence.label != UNKNOWN
 
     def _planes(self, track: Track, blocks: list[Block], sources: list[Track]) -> np.ndarray:
         power = np.concatenate([block.power for block in blocks])
         coherences = np.array([self._coherence(b, each) for each in sources for b in blocks])
         own = shares(coherences.reshape(len(sources), *power.shape))[sources.index(track)]
-        own *= audible(power, track.floor(blocks[-1].floor))
+        own *= audible(power, track.background(blocks[-1].background).floor)
         summed = np.concatenate([block.summed_power for block in blocks])
         exponent = np.concatenate([block.spectra.exponent for block in blocks])
         return source_planes(self._log_mel, summed, exponent, own)

@@ -34,7 +34,13 @@ def parse_broker(url: str) -> Broker:
         (host or "").encode("idna")
     except ValueError:
         raise EdgeError(_BAD_URL) from None
-    if parts.scheme not in _PORTS or not host or parts.path.strip("/") or parts.query or parts.fragment:
+    if (
+        parts.scheme not in _PORTS
+        or not host
+        or parts.path.strip("/")
+        or parts.query
+        or parts.fragment
+    ):
         raise EdgeError(_BAD_URL)
     return Broker(
         host,

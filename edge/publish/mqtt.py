@@ -50,7 +50,9 @@ class MqttPublisher:
             self._changed.wait_for(lambda: self._client.is_connected() or self._fault, _PATIENCE_S)
         if self._refused or (required and not self._client.is_connected()):
             self._client.disconnect()
-            raise EdgeError(f"{self._broker}: {self._fault or 'does not answer; check the address'}")
+            raise EdgeError(
+                f"{self._broker}: {self._fault or 'does not answer; check the address'}"
+            )
         if not self._client.is_connected():
             log.warning("%s: %s. Still trying", self._broker, self._fault or "does not answer")
 

@@ -59,3 +59,18 @@ def spectrum_at_speed(sound: np.ndarray, speed: float, size: int) -> np.ndarray:
     """The `size`-point spectrum of the sound when played `speed` times as fast."""
     spectrum = fft.rfft(sound, fft.next_fast_len(round(size * speed), real=True))[: size // 2 + 1]
     return np.pad(spectrum, (0, size // 2 + 1 - len(spectrum)))
+
+
+def vary_features(features: np.ndarray, rng: Generator) -> np.ndarray:
+    """Cheap changes to (planes, frames, bands): tempo, pitch, colour and a dimmed band."""
+    tempo = np.exp(rng.uniform(-0.22, 0.22))
+    frames = np.arange(0, features.shape[1], tempo).astype(int).clip(max=features.shape[1] - 1)
+    bands = features.shape[2]
+    shifted = (np.arange(bands) * rng.uniform(0.96, 1.04)).round().astype(int).clip(max=bands - 1)
+    varied = features[:, frames][..., shifted].astype(np.float32)
+    ripple = np.interp(np.arange(bands), np.linspace(0, bands, 9), rng.normal(0, 0.03, 9))
+    varied += ripple.astype(np.float32) * (varied > 0)
+    if rng.random() < 0.4:
+        low = rng.integers(bands)
+        varied[..., low : low + rng.integers(1, 8)] *= rng.uniform(0.3, 0.9)
+    return varied.clip(0)

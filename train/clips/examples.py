@@ -17,8 +17,8 @@ from train.clips import augment
 from train.clips.library import Library
 from train.clips.rooms import RESPONSE_S, Room, random_room
 
-_UNKNOWN_SHARE = 0.33
-_WARPED_SHARE = 0.15
+_UNKNOWN_SHARE = 0.27
+_WARPED_SHARE = 0.04
 _LEAD_FRAMES = 16  # Noise before the sound, from which the floor is taken.
 _ROOMS = 48
 _AIM_ERROR = 0.05  # Radians by which a track misses its source, in each axis.
@@ -66,11 +66,7 @@ class Examples:
         frames = (onset + sound.length) // self._front_end.hop_samples + int(rng.integers(10, 28))
         frames = min(frames, self._longest // self._front_end.hop_samples)
         spectra, rival_from = self._listen(room, sound, onset, _LEAD_FRAMES + frames)
-        planes = self._planes(room, spectra, rival_from)
-        if self._varied:
-            tempo = np.exp(rng.uniform(-0.2, 0.2))
-            planes = planes[np.arange(0, len(planes), tempo).astype(int)]
-        return self._example(planes, label)
+        return self._example(self._planes(room, spectra, rival_from), label)
 
     def _draw_label(self) -> int:
         unknown = len(self._library.classes)
@@ -163,16 +159,13 @@ class Examples:
         return source_planes(log_mel, summed[_LEAD_FRAMES:], heard.exponent, own)
 
     def _example(self, planes: np.ndarray, label: int) -> Example:
-        description, rng = self._description, self._rng
+        description = self._description
         width = description.step_frames
         steps = min(len(planes) // width, description.memory_steps)
         normalise = Normaliser(description.normalisation)
         features = np.zeros((2, description.memory_steps * width, planes.shape[-1]), np.float32)
         for start in range(0, steps * width, width):
             features[:, start : start + width] = normalise(planes[start : start + width])
-        if self._varied and rng.random() < 0.4:
-            low = rng.integers(features.shape[-1])
-            features[..., low : low + rng.integers(1, 8)] *= rng.uniform(0.3, 0.9)
         return Example(features, label, steps)
 
     def _stages_for(self, microphones: int) -> tuple[Stft, LogMel]:

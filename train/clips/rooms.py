@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
+from scipy.spatial.distance import pdist
 
 from edge.localize.geometry import Geometry
 from firmware_config.array import Array
@@ -29,7 +30,9 @@ def random_directions(rng: np.random.Generator, count: int) -> np.ndarray:
 def random_room(rng: np.random.Generator, rate_hz: int) -> Room:
     """Two sources at least 35 degrees apart, from outdoors to a reverberant hall."""
     microphones = rng.choice([1, 2, 3, 4, 6], p=[0.08, 0.07, 0.15, 0.6, 0.1])
-    positions = random_directions(rng, microphones) * rng.uniform(0.03, 0.09)
+    positions = np.zeros((microphones, 3))
+    while (pdist(positions) < 0.01).any():
+        positions = random_directions(rng, microphones) * rng.uniform(0.03, 0.09)
     geometry = Geometry(Array(positions_m=positions.tolist()))
     directions = random_directions(rng, 2)
     while directions[0] @ directions[1] > np.cos(np.radians(35)):

@@ -21,11 +21,13 @@ class CausalConvolution(nn.Module):
         self.layers = nn.Sequential(
             nn.Conv2d(inputs, outputs, _KERNEL, stride, padding=(0, 1), bias=False),
             nn.BatchNorm2d(outputs),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
         )
 
     def forward(self, planes: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         padded = torch.cat([past.reshape(-1, *self.past_shape), planes], dim=2)
+        if self.training:
+            padded = padded.contiguous(memory_format=torch.channels_last)  # Faster.
         return self.layers(padded), planes[:, :, -self.past_shape[1] :].flatten(1)
 
 
@@ -56,15 +58,27 @@ class Causal(nn.Module):
         self._state_sizes = [prod(each.past_shape) for each in convolutions] + [hidden]
 
     def initial_state(self, batch: int = 1) -> Tensor:
-        return self.gru.weight_hh_l0.new_zeros(batch, sum(self._state_sizes))
+        return next(self.parameters()).new_zeros(batch, sum(self._state_sizes))
 
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """(batch, 2, frames, bands) to logits (batch, steps, classes + 1) and the next state."""
         *pasts, memory = state.split(self._state_sizes, dim=1)
-        next_state = []
+        steps, pasts = self._encode(features, pasts)
+        steps, memory = self.gru(steps, memory.unsqueeze(0).contiguous())
+        return self.head(steps), torch.cat([*pasts, memory.squeeze(0)], dim=1)
+
+    def forward_packed(self, features: Tensor, places: Tensor) -> Tensor:
+        """For training: examples laid end to end, (2, frames, bands), so that none is padded.
+
+        `places`, (examples, steps), says where each example's steps lie. Returns their logits.
+        """
+        *pasts, _ = self.initial_state().split(self._state_sizes, dim=1)
+        steps, _ = self._encode(features[None], pasts)
+        return self.head(self.gru(steps[0, places])[0])
+
+    def _encode(self, features: Tensor, pasts: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        next_pasts = []
         for convolution, past in zip(self.convolutions, pasts, strict=True):
             features, past = convolution(features, past)
-            next_state.append(past)
-        steps = self.embed(features.transpose(1, 2).flatten(2))
-        steps, memory = self.gru(steps, memory.unsqueeze(0).contiguous())
-        return self.head(steps), torch.cat([*next_state, memory.squeeze(0)], dim=1)
+            next_pasts.append(past)
+        return self.embed(features.transpose(1, 2).flatten(2)), next_pasts

@@ -1,0 +1,1 @@
+"""TensorRT through pycuda. Neither is imported until it is needed."""

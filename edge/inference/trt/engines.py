@@ -1,0 +1,94 @@
+"""This device's engines for a bundle: built when missing, checked, timed and kept."""
+
+import logging
+import time
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from edge.inference.bundle import Bundle
+from edge.inference.manifest import Precision
+from edge.inference.reference import TOLERANCES, Trial, try_backend
+from edge.inference.trt.backend import TensorRtBackend
+from edge.inference.trt.builder import build_plan
+from edge.inference.trt.gpu import Gpu
+from edge.inference.trt.library import TensorRtError, import_tensorrt
+from edge.inference.trt.store import Store
+
+log = logging.getLogger(__name__)
+
+_TIMING_CACHE = "timing.cache"
+
+
+@dataclass(frozen=True)
+class Engine:
+    precision: Precision
+    refusal: str | None = None
+    difference: float | None = None
+    step_ms: float | None = None
+    build_s: float | None = None
+    plan: bytes = field(default=b"", repr=False)
+
+    def notes(self) -> dict[str, str | float | None]:
+        return {key: value for key, value in asdict(self).items() if key != "plan"}
+
+
+class Engines:
+    def __init__(self, bundle: Bundle, state_dir: Path) -> None:
+        self._bundle, self._trt, self.gpu = bundle, import_tensorrt(), Gpu()
+        self.tensorrt_version: str = self._trt.__version__
+        self.store = Store(state_dir / "engines", self.tensorrt_version, self.gpu.name)
+
+    def obtain(self, precision: Precision, retry_refused: bool = False) -> Engine:
+        """A disagreement is remembered too, so that it does not cost a build at every start."""
+        graph = self._bundle.read(f"{precision}.onnx")
+        name = self._bundle.manifest.checksums[f"{precision}.onnx"][:32] + ".engine"
+        if stored := self.store.read(name):
+            engine = replace(Engine(**stored[0]), precision=precision, plan=stored[1])
+            if engine.refusal and not retry_refused:
+                return engine
+            if not engine.refusal and self._still_works(engine):
+                return engine
+        try:
+            engine = self._build(precision, graph)
+        except TensorRtError as error:
+            # Not remembered, since a lack of memory may pass.
+            return Engine(precision, refusal=str(error))
+        self.store.write(name, engine.notes(), engine.plan)
+        return engine
+
+    def open(self, engine: Engine, slots: int = 1) -> TensorRtBackend:
+        return TensorRtBackend(self._trt, self.gpu, engine.plan, engine.precision, slots)
+
+    def _try(self, engine: Engine) -> Trial:
+        with self.open(engine) as backend:
+            return try_backend(backend, self._bundle)
+
+    def _still_works(self, engine: Engine) -> bool:
+        try:
+            return self._try(engine).difference <= TOLERANCES[engine.precision]
+        except TensorRtError as error:
+            log.warning("The stored %s engine is of no use: %s", engine.precision, error)
+            return False
+
+    def _build(self, precision: Precision, graph: bytes) -> Engine:
+        log.info("Building the %s engine for %s", precision, self.gpu.name)
+        _, timings = self.store.read(_TIMING_CACHE) or ({}, b"")
+        start = time.perf_counter()
+        with self.gpu.current():
+            plan, timings = build_plan(self._trt, graph, timings)
+        build_s = round(time.perf_counter() - start, 2)
+        self.store.write(_TIMING_CACHE, {}, timings)
+        difference, step_ms = self._try(Engine(precision, plan=plan))
+        refusal = None
+        if difference > TOLERANCES[precision]:
+            plan = b""
+            refusal = (
+                f"its output differs from the bundle's reference by {difference:.3f}, "
+                f"and the limit is {TOLERANCES[precision]}"
+            )
+        return Engine(precision, refusal, round(difference, 6), round(step_ms, 4), build_s, plan)
+
+
+def fastest(engines: list[Engine]) -> Engine | None:
+    passed = [engine for engine in engines if not engine.refusal]
+    return min(passed, key=lambda engine: engine.step_ms or 0, default=None)

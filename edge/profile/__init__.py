@@ -1,0 +1,1 @@
+"""Measure where the time goes: latency by stage, CPU, memory, power."""

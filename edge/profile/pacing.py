@@ -1,0 +1,59 @@
+"""Hand over a source a block at a time, as a sound card would, and time each hand-over."""
+
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from edge.audio.source import Chunk, Source
+
+_BUFFER_S = 1.0  # A paced reader that falls further behind has overrun, as it would on a card.
+
+
+class MeteredSource(Source):
+    """A file is given at live pace if `paced`, and else at once. A card keeps its own pace."""
+
+    def __init__(
+        self, source: Source, block_s: float, paced: bool, on_done: Callable[[], None]
+    ) -> None:
+        self._source, self._paced, self._on_done = source, paced, on_done
+        self.name, self.rate_hz, self.channels = source.name, source.rate_hz, source.channels
+        self.live = source.live or paced
+        self._block_samples = round(block_s * source.rate_hz)
+        self.overruns = 0
+        self.captured_utc_s = 0.0  # When the latest block's last sample was captured.
+        self.end_to_end_ms: list[float] = []
+        self.audio_s = 0.0
+
+    def __iter__(self) -> Iterator[Chunk]:
+        for chunk in self._source if self._source.live else self._blocks():
+            self.captured_utc_s = chunk.end_utc_s or time.time()
+            self.overruns += chunk.lost_before > 0
+            self.audio_s += len(chunk.samples) / self.rate_hz
+            try:
+                yield chunk
+            finally:  # The reader may stop at this block.
+                if len(chunk.samples):
+                    self.end_to_end_ms.append((time.time() - self.captured_utc_s) * 1000)
+                    self._on_done()
+
+    def close(self) -> None:
+        self._source.close()
+
+    def _blocks(self) -> Iterator[Chunk]:
+        due, lost, rest = time.time(), 0, None
+        for chunk in self._source:
+            audio = chunk.samples if rest is None else np.concatenate([rest, chunk.samples])
+            *blocks, rest = np.split(
+                audio, range(self._block_samples, len(audio) + 1, self._block_samples)
+            )
+            for block in blocks:
+                due += len(block) / self.rate_hz
+                if not self._paced:
+                    yield Chunk(block)
+                elif time.time() - due > _BUFFER_S:
+                    lost += len(block)
+                else:
+                    time.sleep(max(0, due - time.time()))
+                    yield Chunk(block, lost, due)
+                    lost = 0

@@ -1,0 +1,106 @@
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import settings
+
+from edge.demo import sounds
+from tests.support.broker import Mosquitto
+from tests.support.commands import run
+from tests.support.events import SQUARE, one_burst
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=12)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_state_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
+@pytest.fixture
+def square_file(tmp_path):
+    path = tmp_path / "square.toml"
+    path.write_text(f"positions_m = {SQUARE.round(4).tolist()}\n")
+    return path
+
+
+@pytest.fixture
+def burst_file(tmp_path):
+    soundfile.write(tmp_path / "burst.wav", one_burst(), 16000)
+    return tmp_path / "burst.wav"
+
+
+@pytest.fixture
+def broker(tmp_path):
+    mosquitto = Mosquitto(tmp_path)
+    yield mosquitto
+    mosquitto.close()
+
+
+@pytest.fixture(scope="session")
+def card_library(tmp_path_factory):
+    library = tmp_path_factory.mktemp("card") / "card.so"
+    source = Path(__file__).parent / "support/card.c"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-DPIC", source, "-o", library, "-lasound"], check=True
+    )
+    return library
+
+
+@pytest.fixture
+def card(card_library, tmp_path):
+    """Load the test card, and return the environment in which it is `alsa:mic`."""
+
+    def load(audio, rate_hz=16000, format_name="S16_LE"):
+        full = np.rint(audio * 2**31).astype("<i4")
+        data = {
+            "S16_LE": (full >> 16).astype("<i2"),
+            "S24_3LE": full.reshape(-1, 1).view(np.uint8)[:, 1:],
+            "S24_LE": (full >> 8) & 0xFFFFFF,  # With no sign in the padding, as on some cards.
+        }.get(format_name, full)
+        (tmp_path / "audio.raw").write_bytes(data.tobytes())
+        (tmp_path / "alsa.conf").write_text(
+            f'pcm_type.card {{ lib "{card_library}" }}\npcm.mic {{ type card; '
+            f'setup "{rate_hz} {audio.shape[1]} {format_name} {tmp_path}" }}\n'
+        )
+        return {"ALSA_CONFIG_PATH": str(tmp_path / "alsa.conf")}
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def clips(tmp_path_factory):
+    """Three kinds of synthetic sound, stored as untidily as people store clips."""
+    root, rng = tmp_path_factory.mktemp("clips"), np.random.default_rng(0)
+    for name, make in (
+        ("sirène", sounds.siren),
+        ("door knock", sounds.knock),
+        ("hiss", sounds.hiss),
+    ):
+        (root / name).mkdir()
+        (root / name / "notes.txt").write_text("not audio")
+        for number in range(8):
+            sound = np.pad(make(rng), 20000)
+            stereo = np.outer(sound / np.ptp(sound), [0.8, -0.8])
+            soundfile.write(root / name / f"clip {number}.flac", stereo, 16000)
+    return root
+
+
+@pytest.fixture(scope="session")
+def trained_run(clips, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    arguments = ["--classes", "sirène,door knock", "--max-minutes", 0.4, "--out", folder]
+    result = run("edge-train", clips, "--model", "causal", *arguments)
+    assert result.returncode == 0, result.stderr
+    return folder
+
+
+@pytest.fixture(scope="session")
+def exported_bundle(trained_run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export") / "bundle"
+    result = run("edge-export", trained_run, "--out", folder)
+    assert result.returncode == 0, result.stderr
+    return folder

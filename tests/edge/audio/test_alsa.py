@@ -1,0 +1,84 @@
+"""Capture through the real libasound and pyalsaaudio, from tests/support/card.c."""
+
+import json
+import signal
+import time
+from datetime import datetime
+
+import numpy as np
+import pytest
+from scipy.signal import resample_poly
+
+from edge.audio.pcm import decode
+from tests.support.commands import assert_refused, messages_of, run, start
+from tests.support.events import MILD, SQUARE, ends, error_deg, noise_burst, one_burst
+from tools.scenes import Source, render
+
+
+def test_decoding_keeps_the_sign_and_every_bit():
+    assert decode(bytes.fromhex("feffff 010080"), "S24_3LE", 2).tolist() == [[-512, 256 - 2**31]]
+    assert decode(bytes.fromhex("feffff00 0100007f"), "S24_LE", 1).tolist() == [[-512], [256]]
+
+
+@pytest.mark.parametrize(
+    ("format_name", "rate_hz"),
+    [("S16_LE", 16000), ("S24_3LE", 48000), ("S24_LE", 44100), ("S32_LE", 48000)],
+)
+def test_what_the_card_granted_is_used(card, format_name, rate_hz):
+    raw = resample_poly(one_burst(onset_s=0.6), rate_hz, 16000)
+    stream = np.column_stack([raw.mean(axis=1), raw, np.zeros(len(raw))])
+    env = card(stream, rate_hz, format_name)
+    began = time.time()
+    result = run("edge-run", "alsa:mic", "--array", "respeaker-usb", "--duration", 1.5, env=env)
+    [event] = ends(messages_of(result))
+    assert f"6 channels, {rate_hz} Hz, {format_name}" in result.stderr
+    assert error_deg(event, 60, 20) < 5
+    assert (event["onset"], event["t"]) == pytest.approx((0.6, 1.5), abs=0.07)
+    assert began < datetime.fromisoformat(event["time"][:-1] + "+00:00").timestamp() < time.time()
+
+
+def test_a_wrong_channel_count_names_the_firmware(card):
+    env = card(np.zeros((100, 2)))
+    result = run("edge-run", "alsa:mic", "--array", "respeaker-usb", env=env)
+    assert_refused(result, "has 2 channels", "6-channel firmware")
+
+
+def test_an_unusable_format_or_a_missing_card_is_refused(card, square_file):
+    env = card(np.zeros((100, 4)), format_name="FLOAT_LE")
+    assert_refused(
+        run("edge-run", "alsa:mic", "--array", square_file, env=env), "FLOAT_LE", "plughw"
+    )
+    assert_refused(run("edge-run", "alsa:gone", "--array", square_file, env=env), "arecord -L")
+
+
+@pytest.mark.parametrize("fault", ["overrun", "unplugged", "stalled"])
+def test_listening_goes_on_after_a_fault_and_times_stay_true(card, square_file, tmp_path, fault):
+    sources = [Source(noise_burst(0.3), 0.5, 60), Source(noise_burst(0.3), 4.5, -90)]
+    env = card(render(SQUARE, sources, 6, MILD))
+    process = start("edge-run", "alsa:mic", "--array", square_file, "--duration", 5.2, env=env)
+    first_line = process.stdout.readline()
+    if fault == "overrun":
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(1.2)
+        process.send_signal(signal.SIGCONT)
+    else:
+        (tmp_path / fault).touch()
+        time.sleep(2.2)
+        (tmp_path / fault).unlink()
+    lines, log = [first_line, *process.stdout], process.stderr.read()
+    assert process.wait() == 0
+    assert ("overrun" if fault == "overrun" else "open again") in log
+    _, after = ends([json.loads(line) for line in lines])
+    assert after["onset"] == pytest.approx(4.5, abs=0.15)
+    assert error_deg(after, -90, 20) < 5
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_ends_open_events(card, square_file, number):
+    env = card(render(SQUARE, [Source(noise_burst(5), 0.5, 60)], 6, MILD))
+    process = start("edge-run", "alsa:mic", "--array", square_file, env=env)
+    first_line = process.stdout.readline()
+    process.send_signal(number)
+    [event] = ends([json.loads(line) for line in (first_line, *process.stdout)])
+    assert process.wait() == 0
+    assert event["t"] < 5

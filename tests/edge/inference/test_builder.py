@@ -1,0 +1,55 @@
+"""Real builds by TensorRT-RTX, which needs no GPU. Its engines cannot be run here."""
+
+import platform
+
+import pytest
+from onnx import TensorProto, helper
+
+from edge.inference.bundle import load_bundle
+from edge.inference.manifest import PRECISIONS, ModelDescription
+from edge.inference.trt.builder import build_plan
+from edge.inference.trt.library import TensorRtError
+from export.graph import step_graph
+from export.precisions import layers, to_fp16, to_int8
+from tests.support.models import random_feeds
+from train.models import MODELS, build_network
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="TensorRT-RTX is x86 only")
+
+
+@pytest.fixture(scope="module")
+def trt():
+    import tensorrt_rtx_libs  # noqa: F401, I001  It must be loaded first.
+    import tensorrt_rtx_bindings
+
+    return tensorrt_rtx_bindings
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_the_starter_builds_and_its_timing_cache_is_taken_back(trt, precision, capfd):
+    graph = load_bundle().read(f"{precision}.onnx")
+    first = build_plan(trt, graph)
+    assert len(first.plan) > 500_000
+    assert len(build_plan(trt, graph, first.timing_cache).plan) > 500_000
+    assert len(build_plan(trt, graph, b"damaged").plan) > 500_000
+    assert capfd.readouterr().out == ""
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_model_builds_in_every_precision_with_and_without_spared_layers(trt, model):
+    description = ModelDescription(model=model, classes=("a",), thresholds={"a": 0.5})
+    network = build_network(description).eval()
+    graph, feeds = step_graph(network, description), random_feeds(network, description)
+    graphs = [graph]
+    for spared in ([], layers(graph, "fp16")[::2], layers(graph, "fp16")[1::2]):
+        graphs += [to_fp16(graph, spared), to_int8(graph, spared, feeds)]
+    for each in graphs:
+        assert len(build_plan(trt, each.SerializeToString()).plan) > 100_000
+
+
+def test_the_parsers_complaint_is_passed_on(trt):
+    tensors = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 8, 1]) for name in "xy"]
+    graph = helper.make_graph([helper.make_node("DFT", ["x"], ["y"])], "", tensors[:1], tensors[1:])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)], ir_version=9)
+    with pytest.raises(TensorRtError, match=r"cannot read the graph: .+"):
+        build_plan(trt, model.SerializeToString())

@@ -1,0 +1,98 @@
+"""The ways in which detection goes wrong in the field."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from edge import Listener
+from edge.demo import sounds
+from tests.support.events import DRY, MILD, SQUARE, TETRA, array_of, error_deg, hear, noise_burst
+from tools.scenes import Source, diffuse_noise, render
+
+ARRAYS = pytest.mark.parametrize("positions", [SQUARE, TETRA], ids=["flat", "solid"])
+
+
+@ARRAYS
+@pytest.mark.parametrize("own_noise", [0, 0.3])
+@pytest.mark.parametrize("kind", ["hiss", "hum"])
+def test_the_same_steady_noise_on_all_channels_is_no_event(positions, kind, own_noise):
+    rng = np.random.default_rng(0)
+    common = rng.standard_normal(60 * 16000)
+    if kind == "hum":
+        common = sounds.harmonics(np.full(len(common), 50.0), 5 / np.arange(1, 40))
+    audio = common[:, None] + own_noise * rng.standard_normal((len(common), 4))
+    assert hear(positions, audio * 0.01) == []
+
+
+@ARRAYS
+@pytest.mark.parametrize("fan_from_s", [0, 2])
+@pytest.mark.parametrize("room", [DRY, MILD], ids=["dry", "mild"])
+def test_a_fan_fades_into_the_background_and_a_knock_is_located(positions, fan_from_s, room):
+    fan = lfilter([1], [1, -0.9], noise_burst(40))
+    knock = sounds.knock(np.random.default_rng(1))
+    sources = [Source(fan, fan_from_s, -100, gain_db=-10), Source(knock, 25, 30, gain_db=3)]
+    *earlier, last = hear(positions, render(positions, sources, 35, room))
+    assert len(earlier) <= 1
+    assert all(each["t"] < 15 for each in earlier)
+    assert last["onset"] == pytest.approx(25, abs=0.15)
+    assert abs(last["azimuth"] - 30) < 10
+
+
+def test_a_burst_ends_by_itself_in_digital_silence():
+    audio = render(SQUARE, [Source(noise_burst(0.5), 1, 0)], 1.6, DRY)
+    with Listener(array_of(SQUARE)) as listener:
+        messages = listener.process(np.pad(audio, ((0, 32000), (0, 0))))
+        assert listener.flush() == []
+    assert messages[-1]["phase"] == "end"
+    assert messages[-1]["offset"] == pytest.approx(1.5, abs=0.1)
+
+
+def test_the_end_of_the_stream_ends_an_open_event():
+    [event] = hear(SQUARE, render(SQUARE, [Source(noise_burst(3), 1, 0)], 2, MILD))
+    assert event["t"] == 2
+
+
+@ARRAYS
+@pytest.mark.parametrize("azimuth", [-135, 10, 77])
+@pytest.mark.parametrize("kind", ["click", "tone", "soft tone"])
+def test_a_click_and_a_tone_are_located(positions, kind, azimuth):
+    tone = np.sin(2 * np.pi * 1000 * sounds.seconds(0.5))
+    ramps = np.interp(sounds.seconds(0.5), [0, 0.03, 0.47, 0.5], [0, 1, 1, 0])
+    sound = {"click": noise_burst(0.02), "tone": tone, "soft tone": tone * ramps}[kind]
+    [event] = hear(positions, render(positions, [Source(sound, 1.013, azimuth, 25)], 3, DRY))
+    assert error_deg(event, azimuth, 25) < 10
+
+
+@pytest.mark.parametrize("onset_s", [0, 2])
+@pytest.mark.parametrize("seed", [100, 101, 104])
+def test_a_long_siren_stays_open(seed, onset_s):
+    siren = sounds.siren(np.random.default_rng(seed), 60)
+    events = hear(TETRA, render(TETRA, [Source(siren, onset_s, 120)], 66, MILD))
+    [event] = [each for each in events if error_deg(each, 120, 20) < 20]
+    assert event["label"] == "siren"
+    assert (event["onset"], event["offset"]) == pytest.approx((onset_s, onset_s + 60), abs=0.5)
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_only_a_name_keeps_a_steady_sound_from_fading(named):
+    with Listener(array_of(TETRA)) as listener:
+        # Thresholds that every sound passes, or none.
+        thresholds = listener.bundle.manifest.thresholds
+        thresholds.update(dict.fromkeys(thresholds, 0.0 if named else 2.0))
+        audio = render(TETRA, [Source(noise_burst(20), 1, 120)], 24, MILD)
+        [end] = [each for each in listener.process(audio) if each["phase"] == "end"]
+    assert end["offset"] > 20.8 if named else end["offset"] < 12
+
+
+def test_an_hour_of_hiss_is_no_event():
+    rng = np.random.default_rng(0)
+    with Listener(array_of(SQUARE)) as listener:
+        for _ in range(60):
+            assert listener.process(rng.standard_normal((960000, 4), np.float32) * 0.02) == []
+
+
+@ARRAYS
+def test_diffuse_noise_and_digital_silence_are_no_event(positions):
+    noise = diffuse_noise(positions, 60 * 16000, np.random.default_rng(0)) * 0.05
+    assert hear(positions, noise) == []
+    assert hear(positions, np.zeros((160000, 4), np.int16)) == []

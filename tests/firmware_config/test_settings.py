@@ -1,0 +1,31 @@
+import pytest
+
+from firmware_config.errors import EdgeError
+from firmware_config.settings import load_settings
+
+
+def test_options_override_the_file_whose_paths_start_from_its_folder(tmp_path):
+    config = tmp_path / "device.toml"
+    config.write_text(
+        'version = 1\nsource = "alsa:hw:1"\narray = "a.toml"\nmodel = "m"\nname = "x"'
+    )
+    settings = load_settings(config, name="gate", array=None)
+    assert (settings.source, settings.name) == ("alsa:hw:1", "gate")
+    assert (settings.array, settings.model) == (str(tmp_path / "a.toml"), tmp_path / "m")
+
+
+def test_a_preset_in_the_file_is_not_a_path(tmp_path):
+    (tmp_path / "device.toml").write_text('array = "uma-8"')
+    assert load_settings(tmp_path / "device.toml").array == "uma-8"
+
+
+def test_an_unknown_key_gets_a_suggestion(tmp_path):
+    (tmp_path / "device.toml").write_text('state-dir = "x"')
+    with pytest.raises(EdgeError, match="did you mean state_dir"):
+        load_settings(tmp_path / "device.toml")
+
+
+@pytest.mark.parametrize("name", ["a/b", "+", "#", "", "a\0", "a\n", "x" * 65])
+def test_a_name_cannot_alter_a_topic(name):
+    with pytest.raises(EdgeError, match="name: is part of MQTT topics"):
+        load_settings(name=name)

@@ -1,0 +1,119 @@
+/* A sound card for tests, as a libasound plug-in. It plays a raw file into the capture side in
+ * real time, then silence. The folder that holds audio.raw also controls it: while a file named
+ * "unplugged" is there the device is gone, and while "stalled" is there its clock stands still.
+ */
+#include <alsa/asoundlib.h>
+#include <alsa/pcm_external.h>
+#include <sys/timerfd.h>
+
+struct card {
+    snd_pcm_ioplug_t plug;
+    int folder, audio, frame_size, started;
+    long long origin, taken, position;
+};
+
+static long long first_start_ns; /* Outlives an open, so that the sound goes on meanwhile. */
+
+static long long clock_ns(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+static long long frames_played(struct card *card) {
+    return (clock_ns() - first_start_ns) * card->plug.rate / 1000000000LL;
+}
+
+static int has(int folder, const char *name) { return faccessat(folder, name, F_OK, 0) == 0; }
+
+static int on_start(snd_pcm_ioplug_t *plug) {
+    struct card *card = plug->private_data;
+    if (!first_start_ns) first_start_ns = clock_ns();
+    card->origin = frames_played(card);
+    card->taken = card->position = 0;
+    card->started = 1;
+    struct itimerspec tick = {0};
+    tick.it_value.tv_nsec = tick.it_interval.tv_nsec = 1000000000LL * plug->period_size / plug->rate;
+    return timerfd_settime(plug->poll_fd, 0, &tick, NULL);
+}
+
+static int on_halt(snd_pcm_ioplug_t *plug) {
+    struct card *card = plug->private_data;
+    card->started = card->position = 0;
+    return 0;
+}
+
+static snd_pcm_sframes_t on_pointer(snd_pcm_ioplug_t *plug) {
+    struct card *card = plug->private_data;
+    if (card->started && !has(card->folder, "stalled")) {
+        /* Like hardware, it delivers whole periods. */
+        long long frames = frames_played(card) - card->origin + 1;
+        card->position = frames - frames % plug->period_size;
+        if (card->position - card->taken >= (long long)plug->buffer_size) return -EPIPE;
+    }
+    return card->position % plug->buffer_size;
+}
+
+static snd_pcm_sframes_t on_transfer(snd_pcm_ioplug_t *plug, const snd_pcm_channel_area_t *areas,
+                                     snd_pcm_uframes_t offset, snd_pcm_uframes_t frames) {
+    struct card *card = plug->private_data;
+    if (has(card->folder, "unplugged")) return -ENODEV;
+    char *target = (char *)areas[0].addr + offset * card->frame_size;
+    memset(target, 0, frames * card->frame_size);
+    off_t from = (card->origin + card->taken) * card->frame_size;
+    if (pread(card->audio, target, frames * card->frame_size, from) < 0) return -EIO;
+    card->taken += frames;
+    uint64_t ticks; /* Nobody asks libasound about the poll, so the timer is cleared here. */
+    (void)!read(plug->poll_fd, &ticks, sizeof ticks);
+    return frames;
+}
+
+static int on_close(snd_pcm_ioplug_t *plug) {
+    struct card *card = plug->private_data;
+    close(card->audio), close(card->folder), close(plug->poll_fd);
+    free(card);
+    return 0;
+}
+
+static const snd_pcm_ioplug_callback_t handlers = {
+    .start = on_start, .stop = on_halt, .prepare = on_halt,
+    .pointer = on_pointer, .transfer = on_transfer, .close = on_close,
+};
+
+SND_PCM_PLUGIN_DEFINE_FUNC(card) {
+    snd_config_t *node;
+    const char *setup;
+    char format_name[16], path[1024];
+    unsigned rate, channels, access = SND_PCM_ACCESS_RW_INTERLEAVED;
+    if (snd_config_search(conf, "setup", &node) || snd_config_get_string(node, &setup) ||
+        sscanf(setup, "%u %u %15s %1023[^\n]", &rate, &channels, format_name, path) != 4)
+        return -EINVAL;
+    int folder = open(path, O_DIRECTORY);
+    if (has(folder, "unplugged")) return close(folder), -ENODEV;
+
+    unsigned format = snd_pcm_format_value(format_name);
+    struct card *card = calloc(1, sizeof *card);
+    card->folder = folder;
+    card->audio = openat(folder, "audio.raw", O_RDONLY);
+    card->frame_size = snd_pcm_format_size(format, channels);
+    snd_pcm_ioplug_t *plug = &card->plug;
+    plug->version = SND_PCM_IOPLUG_VERSION;
+    plug->name = "edge-seld test card";
+    plug->callback = &handlers;
+    plug->private_data = card;
+    plug->poll_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK);
+    plug->poll_events = POLLIN;
+    int status = snd_pcm_ioplug_create(plug, name, stream, mode);
+    if (status) return status;
+    struct { int parameter; unsigned *value; } fixed[] = {
+        {SND_PCM_IOPLUG_HW_ACCESS, &access}, {SND_PCM_IOPLUG_HW_FORMAT, &format},
+        {SND_PCM_IOPLUG_HW_CHANNELS, &channels}, {SND_PCM_IOPLUG_HW_RATE, &rate},
+    };
+    for (int i = 0; i < 4; i++)
+        snd_pcm_ioplug_set_param_list(plug, fixed[i].parameter, 1, fixed[i].value);
+    snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_PERIODS, 2, 8);
+    snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_PERIOD_BYTES, 64, 1 << 20);
+    *pcmp = plug->pcm;
+    return 0;
+}
+SND_PCM_PLUGIN_SYMBOL(card);
