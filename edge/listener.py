@@ -82,7 +82,7 @@ class Listener:
         with self._blas.limit(limits=1):
             for start in range(0, len(samples), piece):
                 if spectra := self.front_end.process(samples[start : start + piece]):
-                    for block in split_blocks(spectra):
+                    for block in split_blocks(spectra, self.tracker.beam.to_phasors):
                         messages += self._decide(block)
         return messages
 

@@ -49,6 +49,8 @@ class Array(BaseModel):
             if math.dist(a, b) < _CLOSEST_M:
                 raise ValueError(f"{apart}; give each its own position, in metres")
         radius = self.sphere_radius_m
+        if radius and self.ambisonics:
+            raise ValueError("sphere_radius_m does not apply to ambisonics; remove it")
         if radius and any(abs(math.hypot(*p) / radius - 1) > 0.25 for p in self.positions_m):
             raise ValueError("with sphere_radius_m, positions_m must lie on that sphere about 0")
         return self

@@ -18,6 +18,7 @@ from edge.command_line import run_command
 from edge.frontend.fixed import to_q23
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stft import Stft
+from edge.localize.beam import Beam
 from edge.localize.block import BLOCK_FRAMES, split_blocks
 from edge.localize.gate import WEIGHTS_PATH, Gate
 from edge.localize.geometry import Geometry, unit_vector
@@ -42,20 +43,22 @@ class History:
 
 
 class Examiner(Gate):
-    """Confirms a true track when the present gate would, or at its third judgement."""
+    """Confirms a true track when the present gate would, or at first at its third judgement."""
 
-    def __init__(self, geometry: Geometry, truth: list[dict[str, Any]], trust_gate: bool) -> None:
-        super().__init__(geometry)
+    def __init__(
+        self, geometry: Geometry, beam: Beam, truth: list[dict[str, Any]], trust_gate: bool
+    ) -> None:
+        super().__init__(geometry, beam)
         self._axes, self._truth, self._trust_gate = geometry.axes, truth, trust_gate
         self.histories: dict[Track, History] = {}
         self.now_s = 0.0
 
-    def decide(self, track: Track, cues: np.ndarray) -> bool:
+    def passes(self, track: Track, cues: np.ndarray) -> bool:
         miss = min(self._miss(track, source) for source in self._truth)
         history = self.histories.setdefault(track, History([], []))
         history.cues.append(cues)
         history.true.append(np.interp(miss, [_RIGHT, _WRONG], [np.nan] * 2, 1, 0))
-        passes = super().decide(track, cues) if self._trust_gate else len(history.cues) > 2
+        passes = super().passes(track, cues) if self._trust_gate else len(history.cues) > 2
         return passes and history.true[-1] == 1
 
     def _miss(self, track: Track, source: dict[str, Any]) -> float:
@@ -74,8 +77,8 @@ def examine(wav: Path, trust_gate: bool) -> list[History]:
     assert spectra is not None
     tracker = Tracker(geometry, settings, settings.sample_rate_hz)
     truth = read_truth(wav)
-    tracker.gate = examiner = Examiner(geometry, truth, trust_gate)
-    for count, block in enumerate(split_blocks(spectra), start=1):
+    tracker.gate = examiner = Examiner(geometry, tracker.beam, truth, trust_gate)
+    for count, block in enumerate(split_blocks(spectra, tracker.beam.to_phasors), start=1):
         examiner.now_s = (count * BLOCK_FRAMES + 1) * settings.hop_s
         tracker.update(block)
     return list(examiner.histories.values())

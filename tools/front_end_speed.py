@@ -1,4 +1,4 @@
-"""Time log-mel + GCC-PHAT against the usual librosa recipe, both on one thread, in 100 ms blocks."""
+"""Time log-mel + GCC-PHAT against the usual librosa recipe, on one thread, in 100 ms blocks."""
 
 import time
 from collections.abc import Callable

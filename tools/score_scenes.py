@@ -38,7 +38,7 @@ def by_event(messages: list[Message]) -> list[list[Message]]:
 
 
 def hits(truths: list[Truth], events: list[list[Message]]) -> list[tuple[Truth, list[Message]]]:
-    """Pair each true event with at most one found event, the one that starts most nearly with it."""
+    """Pair each true event with at most one found event, the nearest in onset."""
     costs = np.full((len(truths), len(events)), _NO_HIT)
     for row, truth in enumerate(truths):
         for column, (*_, end) in enumerate(events):

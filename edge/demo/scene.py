@@ -13,6 +13,7 @@ from edge.demo.sounds import RATE_HZ
 from edge.inference.manifest import UNKNOWN
 from edge.localize.geometry import Geometry, unit_vector
 from firmware_config.array import Array
+from firmware_config.errors import EdgeError
 
 DEMO_ARRAY = "tau-mic"
 SCENE_S = 16
@@ -69,6 +70,8 @@ class DemoSource(Source):
     name, rate_hz, live = "demo", RATE_HZ, False
 
     def __init__(self, array: Array, duration_s: float) -> None:
+        if array.ambisonics:
+            raise EdgeError(f"the demo has no {array.ambisonics} form; name a SOURCE")
         self.channels, self._seconds = array.wanted_channels, math.ceil(duration_s)
         self._audio = np.zeros((SCENE_S * RATE_HZ, self.channels), np.int16)
         self._audio[:, array.channel_map] = render_scene(array) * np.sign(array.gains or 1) * 32767

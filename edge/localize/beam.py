@@ -1,11 +1,14 @@
 """Steer the front end's phasors at one direction, and measure how far off that direction is."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from edge.frontend.gcc import CROSS_BITS, microphone_pairs
+from edge.frontend.gcc import CROSS_BITS, microphone_pairs, phasors
 from edge.frontend.settings import FrontEndSettings
+from edge.frontend.stft import Spectra
+from edge.localize.ambisonics import VIRTUAL_HZ, IntensityPhasors
 from edge.localize.geometry import SPEED_OF_SOUND_M_S, Geometry
 
 _LOWEST_HZ = 120.0
@@ -28,8 +31,12 @@ class Beam:
         self._microphones = len(geometry.positions_m)
         hz = np.linspace(0, settings.sample_rate_hz / 2, settings.bins, dtype=np.float32)
         top_hz = _HIGHEST_SHARE * min(settings.sample_rate_hz, source_rate_hz) / 2
-        self.radians_per_s = 2 * np.pi * hz
         self.band = ((hz >= _LOWEST_HZ) & (hz <= top_hz)).astype(np.float32)
+        self.to_phasors: Callable[[Spectra], np.ndarray] = phasors
+        if geometry.ambisonics:
+            self.to_phasors = IntensityPhasors(geometry.ambisonics, SPEED_OF_SOUND_M_S)
+            hz = np.full_like(hz, VIRTUAL_HZ)
+        self.radians_per_s = 2 * np.pi * hz
 
         spacings_m = geometry.spacings_m[microphone_pairs(self._microphones)]
         # (pairs, bins): the coherence of sound that comes from all sides.
@@ -45,13 +52,13 @@ class Beam:
             SPEED_OF_SOUND_M_S * 2.0**-CROSS_BITS / self._microphones
         )
 
-    def steer(self, phasors: np.ndarray, directions: np.ndarray) -> Steered:
+    def steer(self, unit: np.ndarray, directions: np.ndarray) -> Steered:
         """Coherence is the mean steered cross-spectrum of all pairs, found from one sum."""
         arrival_s = self._geometry.arrival_s(directions).astype(np.float32)
         phase = arrival_s[:, None, :, None] * self.radians_per_s
         turns = np.empty(phase.shape, np.complex64)
         turns.real, turns.imag = np.cos(phase), np.sin(phase)
-        turned = phasors * turns
+        turned = unit * turns
         summed, count = np.add.reduce(turned, axis=2), self._microphones
         if count == 1:
             return Steered(turned, summed, np.ones(summed.shape, np.float32))

@@ -20,13 +20,11 @@ _STRAY_BINS = 0.08
 class Background(NamedTuple):
     floor: np.ndarray  # Its mean power.
     ceiling: np.ndarray  # The power that it seldom exceeds.
+    cold: bool  # Too little has been heard to tell sound from background, so these guess low.
 
 
 class NoiseFloor:
-    """Falls at once, and rises to a steady sound within MEMORY_BLOCKS (about 5 s).
-
-    While `cold`, too little has been heard to tell sound from background, so it guesses low.
-    """
+    """Falls at once, and rises to a steady sound within MEMORY_BLOCKS (about 5 s)."""
 
     def __init__(self, bins: int) -> None:
         self._blocks = 0
@@ -35,18 +33,15 @@ class NoiseFloor:
         self._least = self._window_least = np.full(bins, np.inf, np.float32)
         self._windows: deque[np.ndarray] = deque(maxlen=_WINDOWS - 1)
 
-    @property
-    def cold(self) -> bool:
-        return self._blocks <= _COLD_BLOCKS
-
     def update(self, power: np.ndarray) -> Background:
         """Take in a block's (frames, bins) power."""
         self._blocks += 1
         share = max(_SMOOTHING, 1 / self._blocks)
         self._smoothed *= 1 - share
         self._smoothed += np.add.reduce(power) * (share / len(power))
-        floor = self._smoothed * _COLD_GUESS if self.cold else self._least_lately() * _BIAS
-        return Background(floor, floor * self._margin)
+        cold = self._blocks <= _COLD_BLOCKS
+        floor = self._smoothed * _COLD_GUESS if cold else self._least_lately() * _BIAS
+        return Background(floor, floor * self._margin, cold)
 
     def adapt(self, bins_above: float) -> None:
         """Keep the ceiling just clear of the noise.

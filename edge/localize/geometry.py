@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from edge.localize.ambisonics import VIRTUAL_POSITIONS_M
 from edge.message import Ambiguity
 from firmware_config.array import Array
-from firmware_config.errors import EdgeError
 
 SPEED_OF_SOUND_M_S = 343.0
 _THIN = 0.06  # An axis shorter than this share of the longest carries no usable delay.
@@ -27,12 +27,8 @@ class Geometry:
     """
 
     def __init__(self, array: Array) -> None:
-        if array.ambisonics:
-            raise EdgeError(
-                f"array {array.name!r}: ambisonic input is not supported yet; "
-                "use the raw microphones and an array file with positions_m"
-            )
-        positions = np.array(array.positions_m)
+        self.ambisonics = array.ambisonics
+        positions = VIRTUAL_POSITIONS_M if array.ambisonics else np.array(array.positions_m)
         self._sphere_radius_m = array.sphere_radius_m
         self.positions_m = positions - positions.mean(axis=0)
         self._outward = positions / np.linalg.norm(positions, axis=1, keepdims=True).clip(1e-9)

@@ -5,7 +5,6 @@ import numpy as np
 _KEEP = 0.9
 _CLOSE_FIT = 0.7
 _WEIGHTINGS, _MEASURES = 4, 6
-CUES = _WEIGHTINGS * _MEASURES
 
 
 def weightings(salient: np.ndarray, onset: np.ndarray, power: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from edge.localize.record import Record
 _LEAST_FIT = 0.2
 _STRIDE = 1.5  # Weighting by fit shortens each step, which this makes up for.
 _REPEAT_DISCOUNT = 1.5
-_KEEP_HEARD = 0.95
+_KEEP_REPEATS = 0.95
 _FIRST_GUESS = 0.1
 _CEILING = 1.1
 _ECHO_PULL, _CLEAN_MISFIT = 0.25, 0.1
@@ -32,7 +32,7 @@ class Track:
         self.confirmed = False
         self.named = False
         self.record = Record()
-        self._heard = np.ones_like(before.floor)
+        self._repeats = np.ones_like(before.floor)
         self._motion = Motion(self.seen, 1e-6)
 
     def background(self, current: Background) -> Background:
@@ -54,12 +54,16 @@ class Track:
         if self._motion.advance():
             self._point(self._motion.position)
 
+    def heard(self, end_frame: int, own: np.ndarray, power: np.ndarray) -> None:
+        self.silent_blocks, self.absence_blocks, self.offset_frame = 0, 0, end_frame
+        self.loudest_power = max(self.loudest_power, float(own.ravel().dot(power.ravel())))
+
     def correct(self, steered: Steered, which: int, fit: np.ndarray, weight: np.ndarray) -> None:
         trusted = _trust(weight, fit)
         # A room bends one frequency the same way each time, so a repeat of it says little new.
-        self._heard *= _KEEP_HEARD
-        self._heard += np.add.reduce(trusted) * _REPEAT_DISCOUNT + (1 - _KEEP_HEARD)
-        trusted /= self._heard
+        self._repeats *= _KEEP_REPEATS
+        self._repeats += np.add.reduce(trusted) * _REPEAT_DISCOUNT + (1 - _KEEP_REPEATS)
+        trusted /= self._repeats
         offset, information = self._beam.offset(steered, which, trusted)
         # Echo shortens every delay, which a flat array would take for height.
         misfit = weight.ravel().dot((self._beam.perfect_fit - fit).ravel()) / (weight.sum() + 1e-6)

@@ -4,6 +4,7 @@ import numpy as np
 
 from edge.localize.block import BLOCK_FRAMES
 
+QUIET_BINS = 1.5  # A block with less salience than this, in all, holds nothing to locate.
 _ECHO_DECAY = 0.7  # Per frame: about 100 dB a second.
 _ECHO_MARGIN = 2.2
 _LEAST_SCORE, _SPREAD, _LEAST_SHARE = 1.0, 0.6, 0.1
@@ -18,6 +19,14 @@ def salience(power: np.ndarray, ceiling: np.ndarray, band: np.ndarray) -> np.nda
 def stands_out(score: float, bins: float) -> bool:
     """Whether a sum of fits is more than so many bins of echo and noise would give."""
     return score > _LEAST_SCORE + _SPREAD * bins**0.5 + _LEAST_SHARE * bins
+
+
+def best_fit(fits: list[np.ndarray]) -> np.ndarray:
+    """Each bin's best fit, or 0 if none is better than chance."""
+    best = np.maximum(fits[0], 0)
+    for fit in fits[1:]:
+        np.maximum(best, fit, out=best)
+    return best
 
 
 class Onsets:
