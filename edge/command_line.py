@@ -19,7 +19,7 @@ def run_command(command: Callable[..., None]) -> None:
     app.command()(command)
     try:
         app()
-    except EdgeError as error:
+    except (EdgeError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1 if isinstance(error, CheckFailed) else 2)
 

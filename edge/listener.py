@@ -37,9 +37,10 @@ class Listener:
         backend: BackendName = "auto",
         precision: PrecisionChoice = "auto",
         name: str | None = None,
-        state_dir: Path | None = None,
+        state_dir: str | Path | None = None,
     ) -> None:
         self.array, self.bundle = load_array(array), load_bundle(model)
+        sample_rate_hz = int(sample_rate_hz)
         self.sample_rate_hz, self._name = sample_rate_hz, name or default_name()
         manifest, self._geometry = self.bundle.manifest, Geometry(self.array)
         self._hop_s = manifest.front_end.hop_s
@@ -97,7 +98,7 @@ class Listener:
     def skip(self, samples: int) -> list[Message]:
         """Count samples that were lost, so that times stay true. Open events end at the gap."""
         messages = self.flush()
-        self._samples_read += samples
+        self._samples_read += max(0, samples)
         self._begin_stretch()
         return messages
 

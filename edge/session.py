@@ -59,17 +59,22 @@ def listen(
     """Open events get their end however the stream stops."""
     remaining = round(duration_s * source.rate_hz) if duration_s else math.inf
     deadline = time.monotonic() + (duration_s or math.inf) + _STALLED_GRACE_S
-    heard = False
+    microphones, heard, distinct = listener.array.channel_map, False, False
     try:
         with _stop_signals() as stop:
-            for samples, lost, end_utc_s in source:
-                messages = listener.skip(lost) if lost else []
+            for samples, lost, end_utc_s, broken in source:
+                messages = listener.skip(lost) if lost or broken else []
                 remaining -= lost
                 if len(samples):
                     samples = samples[: int(min(max(remaining, 0), len(samples)))]
                     messages += listener.process(samples, end_utc_s)
                     remaining -= len(samples)
-                    heard = heard or bool(samples[:, listener.array.channel_map].any())
+                    if not distinct:
+                        raw = samples[:, microphones]
+                        heard = heard or bool(raw.any())
+                        distinct = heard and (
+                            len(microphones) == 1 or bool((raw[:, 0] != raw.T).any())
+                        )
                 for message in messages:
                     send(message)
                 if stop or remaining <= 0 or (not len(samples) and time.monotonic() > deadline):
@@ -77,8 +82,9 @@ def listen(
     finally:
         for message in listener.flush():
             send(message)
-    if not heard:
-        log.warning("%s: the microphones' channels held only zeros", source.name)
+    if not distinct:
+        fault = "were copies of one signal, which has no direction" if heard else "held only zeros"
+        log.warning("%s: the microphones' channels %s", source.name, fault)
 
 
 @contextmanager

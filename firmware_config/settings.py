@@ -37,7 +37,7 @@ class Settings(BaseModel):
     mqtt: str | None = Field(None, repr=False)  # It may hold a password.
     name: str = Field(default_factory=default_name)
     state_dir: Path | None = None
-    duration: float | None = Field(None, gt=0)  # Seconds of stream.
+    duration: float | None = Field(None, gt=0, le=1e9)  # Seconds of stream.
 
     @field_validator("version")
     @classmethod
@@ -60,7 +60,7 @@ def load_settings(config: Path | None = None, **options: Any) -> Settings:
         for key in stored.keys() & {"source", "array", "model", "state_dir"}:
             value = str(stored[key])
             if not (value.startswith(ALSA_PREFIX) or (key == "array" and value in PRESETS)):
-                stored[key] = str(config.parent / Path(value).expanduser())
+                stored[key] = str(config.parent / os.path.expanduser(value))  # noqa: PTH111
     try:
         return Settings(**stored | {k: v for k, v in options.items() if v is not None})
     except ValidationError as error:

@@ -82,6 +82,7 @@ def clips(tmp_path_factory):
     ):
         (root / name).mkdir()
         (root / name / "notes.txt").write_text("not audio")
+        (root / name / "dump.raw").write_bytes(bytes(64))
         for number in range(8):
             sound = np.pad(make(rng), 20000)
             stereo = np.outer(sound / np.ptp(sound), [0.8, -0.8])

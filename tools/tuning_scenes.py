@@ -111,6 +111,15 @@ def unmatched(audio: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return audio * 0.5 / np.abs(audio).max()
 
 
+def baffled(audio: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Bass bends round a real array's case, which makes the array seem larger than it is."""
+    spectrum = np.fft.rfft(audio, axis=0)
+    hz = np.fft.rfftfreq(len(audio), 1 / RATE_HZ)[:, None]
+    growth = rng.uniform(0, 0.45) / (1 + (hz / rng.uniform(1000, 2500)) ** 4)
+    spectrum += growth * (spectrum - spectrum.mean(axis=1, keepdims=True))
+    return np.fft.irfft(spectrum, len(audio), axis=0)
+
+
 def write_scenes(
     sounds: list[Path],
     out: Annotated[Path, Option()],
@@ -142,6 +151,7 @@ def write_scenes(
             )
             stem = out / f"{shape}{number}_{kind}_0"
             audio = unmatched(audio, rng) if rng.random() < 0.5 else audio
+            audio = baffled(audio, rng) if rng.random() < 0.35 else audio
             soundfile.write(stem.with_suffix(".wav"), audio, RATE_HZ)
             stem.with_suffix(".json").write_text(json.dumps([each.truth() for each in sources]))
 

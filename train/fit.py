@@ -16,7 +16,7 @@ from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader
 
 from edge.inference.manifest import ModelDescription
-from firmware_config.errors import CheckFailed, EdgeError
+from firmware_config.errors import CheckFailed, EdgeError, refuse_newer
 from train.clips.batches import Batch, Batches
 from train.clips.library import Library
 from train.models import Causal
@@ -95,14 +95,23 @@ class _Task(lightning.LightningModule):
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        saved = checkpoint["edge_seld"]
-        if saved["classes"] != list(self._description.classes):
-            raise EdgeError(
-                f"{self.trainer.default_root_dir}: holds a run for other classes "
-                f"({', '.join(saved['classes'])}); choose a new --out"
-            )
-        self._spent_s = saved["spent_s"]
+        self._spent_s = checkpoint["edge_seld"]["spent_s"]
         log.info("Resuming after %.1f of %.1f minutes", self._spent_s / 60, self._budget_s / 60)
+
+
+def _check_resumable(checkpoint: Path, description: ModelDescription) -> None:
+    try:
+        saved = torch.load(checkpoint, "cpu", weights_only=True)["edge_seld"]
+        refuse_newer(saved["format_version"], _CHECKPOINT_VERSION)
+    except Exception as error:  # Unpickling can fail in any way.
+        raise EdgeError(
+            f"{checkpoint}: cannot be resumed ({str(error).partition('.')[0]}); choose a new --out"
+        ) from error
+    if saved["classes"] != list(description.classes):
+        raise EdgeError(
+            f"{checkpoint}: is a run for other classes ({', '.join(saved['classes'])}); "
+            "choose a new --out"
+        )
 
 
 def fit(
@@ -113,6 +122,8 @@ def fit(
     warnings.filterwarnings("ignore", module="lightning")  # Advice that does not fit this loop.
     torch.set_num_threads(1 if (os.cpu_count() or 1) <= 2 else torch.get_num_threads())
     checkpoint = out / CHECKPOINT_NAME
+    if checkpoint.exists():
+        _check_resumable(checkpoint, description)
     saver = ModelCheckpoint(
         out,
         checkpoint.stem,

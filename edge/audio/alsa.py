@@ -53,7 +53,7 @@ class AlsaSource(Source):
             if not data:
                 if data is None:
                     interrupted, last_data = True, now
-                yield Chunk(np.empty((0, self.channels), np.int16))
+                yield Chunk(np.empty((0, self.channels), np.int16), broken=data is None)
                 continue
             if interrupted:
                 data += self._backlog()

@@ -1,6 +1,8 @@
 """An audio file, streamed in constant memory."""
 
+import logging
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +10,8 @@ import soundfile
 
 from edge.audio.source import Chunk, Source
 from firmware_config.errors import EdgeError
+
+log = logging.getLogger(__name__)
 
 _HEADER_BYTES = 4096  # A file with no frames that is larger than this must hold audio.
 
@@ -32,6 +36,8 @@ class FileSource(Source):
                     "the file; repair it with: sox --ignore-length BROKEN.wav FIXED.wav"
                 )
             raise EdgeError(f"{path}: holds no audio (0 frames); record it again")
+        if re.search(r"^data : \d+ \(should be", self._file.extra_info, re.MULTILINE):
+            log.warning("%s: shorter than its header says; reading what is there", path)
         self.rate_hz, self.channels = self._file.samplerate, self._file.channels
         self._chunk_samples = round(chunk_s * self.rate_hz)
         self._dtype = "int16" if self._file.subtype == "PCM_16" else "float32"

@@ -11,6 +11,7 @@ class Chunk(NamedTuple):
     samples: np.ndarray  # (samples, channels); empty while a card delivers nothing
     lost_before: int = 0  # Samples missed since the chunk before.
     end_utc_s: float | None = None  # When the last sample was captured, if that is known.
+    broken: bool = False  # The stream has just broken off, and nobody knows for how long.
 
 
 class Source(ABC):

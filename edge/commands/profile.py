@@ -47,12 +47,12 @@ def profile(
     with open_pipeline(settings, demo_s) as (audio, listener):
         duration_s = settings.duration or (_DEFAULT_DURATION_S if audio.live else demo_s)
         result = measure(audio, listener, duration_s, live)
-    if plot:
-        save_plot(result, plot)
     if wants_json(as_json):
         print_result(result.report, as_json=True)
     else:
         print_table(result)
+    if plot:
+        save_plot(result, plot)
 
 
 def main() -> None:

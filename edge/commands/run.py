@@ -85,8 +85,10 @@ def _publish(
                 "precision": listener.backend.precision,
                 "array": listener.array.name,
             }
-            publisher = MqttPublisher(parse_broker(settings.mqtt), settings.name, status)
-            publisher.wait_for_broker(required=not source.live)
+            publisher = MqttPublisher(
+                parse_broker(settings.mqtt), settings.name, status, source.live
+            )
+            publisher.wait_for_broker()
             sinks = [stack.enter_context(closing(publisher)).send, *sinks]
         listen(source, listener, send, settings.duration)
 

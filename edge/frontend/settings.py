@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 class FrontEndSettings(BaseModel):
@@ -14,6 +14,12 @@ class FrontEndSettings(BaseModel):
     mel_bands: int = Field(64, ge=8, le=256)
     lowest_hz: float = Field(50.0, ge=0, le=1000)
     floor_db: int = Field(-130, ge=-200, le=0)
+
+    @model_validator(mode="after")
+    def _frames_leave_no_gap(self) -> "FrontEndSettings":
+        if self.hop_samples > self.fft_samples:
+            raise ValueError("hop_samples is more than fft_samples")
+        return self
 
     @property
     def bins(self) -> int:

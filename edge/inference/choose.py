@@ -21,7 +21,7 @@ def open_backend(
     backend: BackendName = "auto",
     precision: PrecisionChoice = "auto",
     slots: int = 1,
-    state_dir: Path | None = None,
+    state_dir: str | Path | None = None,
 ) -> Backend:
     for value, choices in (
         (backend, get_args(BackendName)),
@@ -29,7 +29,8 @@ def open_backend(
     ):
         if value not in choices:
             raise EdgeError(f"{value!r} is not one of {', '.join(choices)}")
-    opened = _open(bundle, backend, precision, slots, state_dir or default_state_dir())
+    bundle.verify()
+    opened = _open(bundle, backend, precision, slots, Path(state_dir or default_state_dir()))
     manifest = bundle.manifest
     if (opened.features_shape, opened.outputs) != (manifest.step_shape, len(manifest.classes) + 1):
         opened.close()

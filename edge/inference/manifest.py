@@ -1,6 +1,6 @@
 """`model.json`: all that is needed to feed a network and to read its output."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -23,12 +23,12 @@ class Normalisation(BaseModel):
 class ModelDescription(BaseModel):
     """The part of a manifest that training settles."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", protected_namespaces=())
 
     model: str
     model_settings: dict[str, Any] = {}
     classes: tuple[str, ...]  # The network has one more output, the last, for `unknown`.
-    thresholds: dict[str, float]
+    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
     front_end: FrontEndSettings = FrontEndSettings()
     normalisation: Normalisation = Normalisation()
     step_frames: int = Field(8, ge=4, multiple_of=4)  # Frames in one call of the network.
@@ -38,6 +38,8 @@ class ModelDescription(BaseModel):
     def _every_class_has_a_threshold(self) -> "ModelDescription":
         if missing := [name for name in self.classes if name not in self.thresholds]:
             raise ValueError(f"no threshold for {', '.join(missing)}")
+        if strays := self.thresholds.keys() - set(self.classes):
+            raise ValueError(f"a threshold for {', '.join(sorted(strays))}, which is no class")
         return self
 
     @property

@@ -36,15 +36,16 @@ class Finder:
     ) -> Track | None:
         geometry, background, total = self._geometry, block.background, float(weight.sum())
         if self._search is None:
-            if tracks or background.cold or total < _ONE_MICROPHONE_BINS:
+            if tracks or total < _ONE_MICROPHONE_BINS:
                 return None
-            return Track(geometry, self._beam, geometry.side, background, start_frame)
+            track = Track(geometry, self._beam, geometry.side, background, start_frame)
+            track.may_be_hum = background.cold
+            return track
         if total < QUIET_BINS or sum(not each.confirmed for each in tracks) == _MOST_TENTATIVE:
             self.rest()
             return None
         candidate = self._search.scan(block.phasors, weight)
-        # Hum that is on all channels from the start is electrical, and comes from nowhere.
-        if candidate is None or (background.cold and candidate.undelayed):
+        if candidate is None or (geometry.rank == 3 and _channels_are_copies(block)):
             return None
         onset_frame = start_frame - candidate.blocks_ago * BLOCK_FRAMES
         track = Track(geometry, self._beam, candidate.direction, background, onset_frame)
@@ -52,4 +53,13 @@ class Finder:
         if any(track.distance(other) < _APART for other in tracks):
             return None
         self.rest()
+        # The same signal in W, X, Y and Z points along the diagonal.
+        diagonal = bool(geometry.ambisonics) and track.direction.sum() > 1.7
+        track.may_be_hum = background.cold and (candidate.undelayed or diagonal)
         return track
+
+
+def _channels_are_copies(block: Block) -> bool:
+    """No direction gives that on a solid array."""
+    mantissa = block.spectra.mantissa[-1]
+    return bool((mantissa[1:] == mantissa[0]).all())

@@ -27,7 +27,11 @@ class NoiseFloor:
     """Falls at once, and rises to a steady sound within MEMORY_BLOCKS (about 5 s)."""
 
     def __init__(self, bins: int) -> None:
-        self._blocks = 0
+        self._bins = bins
+        self._restart()
+
+    def _restart(self) -> None:
+        bins, self._blocks = self._bins, 0
         self._margin = _FIRST_MARGIN
         self._smoothed = np.zeros(bins, np.float32)
         self._least = self._window_least = np.full(bins, np.inf, np.float32)
@@ -35,10 +39,15 @@ class NoiseFloor:
 
     def update(self, power: np.ndarray) -> Background:
         """Take in a block's (frames, bins) power."""
+        total = np.add.reduce(power)
+        if total.max() < 1.5 * SILENCE * len(power):
+            # Zeros come from a card that is starting or muted, and say nothing of the room.
+            self._restart()
+            return Background(total, total, cold=True)
         self._blocks += 1
         share = max(_SMOOTHING, 1 / self._blocks)
         self._smoothed *= 1 - share
-        self._smoothed += np.add.reduce(power) * (share / len(power))
+        self._smoothed += total * (share / len(power))
         cold = self._blocks <= _COLD_BLOCKS
         floor = self._smoothed * _COLD_GUESS if cold else self._least_lately() * _BIAS
         return Background(floor, floor * self._margin, cold)

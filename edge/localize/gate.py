@@ -1,7 +1,6 @@
 """Decide whether a tentative track is a source. tools/fit_gate.py fits the weights."""
 
 import math
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -40,14 +39,14 @@ class Gate:
 
     def review(
         self, block: Block, salient: np.ndarray, onset: np.ndarray, fits: dict[Track, np.ndarray]
-    ) -> Iterator[Track]:
-        """The tentative tracks that pass in this block."""
+    ) -> None:
+        """Judge the tentative tracks that are sounding."""
         power = float(block.power.ravel().dot(salient.ravel())) + 1e-12
         earlier_power, self._peak_power = (
             self._peak_power,
             max(power, self._peak_power * _KEEP_PEAK),
         )
-        tentative = [track for track in fits if not (track.confirmed or track.silent_blocks)]
+        tentative = [track for track in fits if not (track.passed_gate or track.silent_blocks)]
         if not tentative:
             return
         counts = weightings(salient, onset, block.power)
@@ -62,8 +61,9 @@ class Gate:
             track.record.add(counts, fits[track], rival_fit, self._sharpness)
             cues = self._array_cues + _track_cues(track, others) + block_cues
             # One microphone has no direction to doubt.
-            if not self._rank or self.passes(track, np.concatenate([cues, track.record.cues()])):
-                yield track
+            track.passed_gate = not self._rank or self.passes(
+                track, np.concatenate([cues, track.record.cues()])
+            )
 
     def passes(self, track: Track, cues: np.ndarray) -> bool:
         return bool(self._output.dot(np.maximum(self._hidden.dot(cues), 0)) > 0)

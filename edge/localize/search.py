@@ -40,7 +40,8 @@ class Search:
         reach = np.abs(lags).max()
         self._lookup = lags + reach + (2 * reach + 1) * np.arange(len(lags))[:, None]
         phase = np.outer(beam.radians_per_s, np.arange(-reach, reach + 1) * lag_step_s)
-        gain = beam.contrast * (beam.radians_per_s <= top) * 2.0**-CROSS_BITS / len(lags)
+        self._searched = (beam.radians_per_s <= top).astype(np.float32)
+        gain = beam.contrast * self._searched * 2.0**-CROSS_BITS / len(lags)
         table = np.stack([np.cos(phase), -np.sin(phase)], axis=1) * gain[:, None, None]
         self._table = table.reshape(-1, phase.shape[1]).astype(np.float32)
         self._diffuse = (beam.diffuse * _DIFFUSE_SHARE * 2.0**CROSS_BITS).astype(np.float32)
@@ -62,7 +63,7 @@ class Search:
         correlations = summed.view(np.float32) @ self._table
         response = np.add.reduce(correlations.take(self._lookup))
         self._scores = self._scores * _KEEP + response if self._recent else response
-        self._bins = self._bins * _KEEP + float(weight.sum())
+        self._bins = self._bins * _KEEP + float(weight.dot(self._searched))
         self._recent.append(response)
         best = int(self._scores.argmax())
         score, blocks_ago = float(self._scores[best]), 0

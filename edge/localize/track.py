@@ -29,7 +29,8 @@ class Track:
         self.age_blocks = self.silent_blocks = 0
         self.absence_blocks = 0.0  # Like silent_blocks, but slower while it may be drowned out.
         self.loudest_power = 1e-12  # Its own bins' power, summed over its loudest block.
-        self.confirmed = False
+        self.passed_gate = self.confirmed = False
+        self.may_be_hum = False  # It was there from the start, and has no bearing of its own.
         self.named = False
         self.record = Record()
         self._repeats = np.ones_like(before.floor)

@@ -6,6 +6,7 @@ The finder starts a tentative track, which counts as a source once the gate has 
 import numpy as np
 
 from edge.frontend.settings import FrontEndSettings
+from edge.localize import hum
 from edge.localize.beam import Beam
 from edge.localize.block import BLOCK_FRAMES, Block
 from edge.localize.finder import Finder, unclaimed
@@ -16,7 +17,7 @@ from edge.localize.track import Track
 from edge.localize.weights import QUIET_BINS, Onsets, best_fit, salience, stands_out
 
 MOST_SOURCES = 3
-_HOLD_BLOCKS = 16  # 1 s, which bridges the pauses in speech.
+_HOLD_BLOCKS = 19  # 1.2 s, which bridges the pauses in speech.
 _BUSY_BINS, _BUSY_PATIENCE = 2.0, 0.75  # Amid other new sound, a source is waited for longer.
 _TENTATIVE_HOLD_BLOCKS = 2
 _YIELD_BLOCKS = 4  # A source silent for this long gives its place to a fourth.
@@ -61,6 +62,7 @@ class Tracker:
         else:
             self._listen(block, tracks, salient)
         if self.sources or self._tentative:
+            self._confirm(block)
             self._prune()
 
     def _rest(self) -> None:
@@ -79,11 +81,10 @@ class Tracker:
         weight = unclaimed(fresh, list(fits.values()))
         if newcomer := self._finder.find(block, self._end_frame - BLOCK_FRAMES, weight, tracks):
             fits[newcomer] = self._admit(newcomer, block, weight, salient[0], list(fits.values()))
-        for track in self.gate.review(block, salient[0], onset, fits):
-            if sum(each.silent_blocks < _YIELD_BLOCKS for each in self.sources) < MOST_SOURCES:
-                track.confirmed = True
-                self._tentative.remove(track)
-                self.sources.append(track)
+        self.gate.review(block, salient[0], onset, fits)
+        for track in self._tentative:
+            if track.may_be_hum and hum.has_changed(block, salient[0], fits[track]):
+                track.may_be_hum = False
 
     def _follow(
         self, block: Block, tracks: list[Track], salient: np.ndarray, onset: np.ndarray
@@ -126,11 +127,26 @@ class Tracker:
         self._tentative.append(track)
         return fit
 
+    def _confirm(self, block: Block) -> None:
+        for track in list(self._tentative):
+            ready = not track.silent_blocks
+            if track.may_be_hum:
+                ready = hum.has_stopped(track, block, self.beam.band)
+            sounding = sum(each.silent_blocks < _YIELD_BLOCKS for each in self.sources)
+            if track.passed_gate and ready and sounding < MOST_SOURCES:
+                track.confirmed, track.may_be_hum = True, False
+                self._tentative.remove(track)
+                self.sources.append(track)
+            elif track.may_be_hum and hum.is_background(track, block):
+                self._tentative.remove(track)
+
     def _prune(self) -> None:
         kept: list[Track] = []
         for track in self.sources + self._tentative:
             hold = _HOLD_BLOCKS if track.confirmed else _TENTATIVE_HOLD_BLOCKS
-            if track.absence_blocks <= hold and all(track.distance(e) > _MERGED for e in kept):
+            if (track.absence_blocks <= hold or track.may_be_hum) and all(
+                track.distance(e) > _MERGED for e in kept
+            ):
                 kept.append(track)
         sources = [track for track in kept if track.confirmed]
         while len(sources) > MOST_SOURCES:

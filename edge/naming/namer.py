@@ -15,7 +15,7 @@ from edge.localize.tracker import MOST_SOURCES
 from edge.naming.evidence import Evidence
 from edge.naming.features import Normaliser, audible, shares, source_planes
 
-_HISTORY_BLOCKS = 12
+_HISTORY_BLOCKS = 16
 _TAIL_BLOCKS = 4  # The network hears this much of a pause; the rest is skipped.
 
 
@@ -63,7 +63,7 @@ class Namer:
     def _begin(self, track: Track) -> None:
         """Start one block before the onset, however late the track was confirmed."""
         slot = min(set(range(MOST_SOURCES)) - {each.slot for each in self._streams.values()})
-        blocks = (track.offset_frame - track.onset_frame) // BLOCK_FRAMES + 1
+        blocks = (track.offset_frame - track.onset_frame) // BLOCK_FRAMES + track.silent_blocks + 1
         normalise = Normaliser(self._description.normalisation)
         self._streams[track] = _Stream(slot, normalise, list(self._history)[-blocks:])
         self.evidence[track] = Evidence(self._description)

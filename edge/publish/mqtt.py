@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edge.message import Message
@@ -25,42 +25,48 @@ _PATIENCE_S = 5.0
 class MqttPublisher:
     """While the broker is away, up to MOST_QUEUED messages wait in memory."""
 
-    def __init__(self, broker: Broker, device: str, status: Mapping[str, Any]) -> None:
+    def __init__(self, broker: Broker, device: str, status: Mapping[str, Any], live: bool) -> None:
         self._broker, self._topic, self._status = broker, f"edge/{device}", dict(status)
+        self._live = live
         self._changed = threading.Condition()
         self._published = self._acknowledged = self._dropped = 0
         self._fault: str | None = None
-        self._refused = False
-        client = self._client = Client(CallbackAPIVersion.VERSION2, f"edge-{secrets.token_hex(8)}")
+        self._refused = self._waited = False
+        # A device keeps its id, so that after a reboot its old connection's will cannot fire late.
+        # A run on a file must not take that connection over.
+        client_id = f"edge-seld-{device if live else secrets.token_hex(8)}"
+        client = self._client = Client(CallbackAPIVersion.VERSION2, client_id)
         if broker.user:
             client.username_pw_set(broker.user, broker.password)
         if broker.tls:
             client.tls_set()
         client.will_set(f"{self._topic}/availability", "offline", qos=1, retain=True)
-        client.max_queued_messages_set(MOST_QUEUED)
         client.reconnect_delay_set(1, 4)
         client.on_connect, client.on_connect_fail = self._on_connect, self._on_connect_fail
         client.on_publish, client.on_disconnect = self._on_publish, self._on_disconnect
         client.connect_async(broker.host, broker.port, keepalive=20)
         client.loop_start()
 
-    def wait_for_broker(self, required: bool) -> None:
-        """A refusal is always an error. A broker that is away is one only if it is `required`."""
+    def wait_for_broker(self) -> None:
+        """A refusal is always an error. A broker that is away is one unless the audio is live."""
         with self._changed:
             self._changed.wait_for(lambda: self._client.is_connected() or self._fault, _PATIENCE_S)
-        if self._refused or (required and not self._client.is_connected()):
+        if self._refused or not (self._live or self._client.is_connected()):
             self._client.disconnect()
             raise EdgeError(
                 f"{self._broker}: {self._fault or 'does not answer; check the address'}"
             )
         if not self._client.is_connected():
             log.warning("%s: %s. Still trying", self._broker, self._fault or "does not answer")
+        self._waited = True
 
     def send(self, message: Message) -> None:
-        if not self._publish("events", json.dumps(message)):
-            self._dropped += 1
-            if self._dropped == 1:
-                log.warning("%s: %d messages wait; dropping new ones", self._broker, MOST_QUEUED)
+        if self._published - self._acknowledged < MOST_QUEUED:
+            self._publish("events", json.dumps(message))
+            return
+        self._dropped += 1
+        if self._dropped == 1:
+            log.warning("%s: %d messages wait; dropping new ones", self._broker, MOST_QUEUED)
 
     def close(self) -> None:
         """Say goodbye, and wait for as long as the broker keeps acknowledging."""
@@ -79,13 +85,11 @@ class MqttPublisher:
                 f"{self._fault or 'did not acknowledge them'}"
             )
 
-    def _publish(self, leaf: str, payload: str, retain: bool = False) -> bool:
-        # With no connection paho reports an error, yet keeps the message and sends it later.
-        sent = self._client.publish(f"{self._topic}/{leaf}", payload, qos=1, retain=retain)
-        queued = sent.rc != MQTTErrorCode.MQTT_ERR_QUEUE_SIZE
+    def _publish(self, leaf: str, payload: str, retain: bool = False) -> None:
         with self._changed:
-            self._published += queued
-        return queued
+            self._published += 1
+        # With no connection paho reports an error, yet keeps the message and sends it later.
+        self._client.publish(f"{self._topic}/{leaf}", payload, qos=1, retain=retain)
 
     def _announce(self, availability: str) -> None:
         self._publish("status", json.dumps(self._status | {"dropped": self._dropped}), retain=True)
@@ -94,6 +98,8 @@ class MqttPublisher:
     def _note(self, fault: str | None) -> None:
         with self._changed:
             if fault != self._fault or fault is None:
+                if fault and self._waited:
+                    log.warning("%s: %s. Still trying", self._broker, fault)
                 self._fault = fault
                 self._changed.notify_all()
 
@@ -112,8 +118,9 @@ class MqttPublisher:
 
     def _on_disconnect(self, _: Client, __: Any, ___: Any, reason: ReasonCode, ____: Any) -> None:
         if reason.is_failure and not self._fault:
-            log.warning("%s: connection lost; messages wait until it is back", self._broker)
-            self._note("closed the connection; check the port, and mqtt:// against mqtts://")
+            self._note(
+                "closed the connection; check the port, the scheme, and that --name is unique"
+            )
 
     def _on_publish(self, *_: Any) -> None:
         with self._changed:

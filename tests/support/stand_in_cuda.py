@@ -6,6 +6,7 @@ wait or a missing reset shows.
 
 import threading
 from enum import IntFlag
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -26,7 +27,7 @@ class Driver:
     def __init__(self):
         self.gpu_name, self.present = "Orin", True
         self.memory, self.allocations, self.bytes_copied = {}, 0, 0
-        self.pushed = []
+        self.pushed, self.spinning_waits = [], 0
         self._streams = []
 
     def need_context(self):
@@ -60,13 +61,18 @@ class Driver:
 
     def Stream(self):
         self.need_context()
+        driver = self
 
         class Stream:
             handle = len(self._streams) + 1
             work: ClassVar = []
 
             def synchronize(self):
-                while self.work:
+                driver.spinning_waits += 1
+                self.run(list(self.work))
+
+            def run(self, due):
+                while self.work and self.work[0] in due:
                     self.work.pop(0)()
 
         self._streams.append(Stream())
@@ -77,7 +83,7 @@ class Driver:
 
         class Event:
             def record(self, stream):
-                self.synchronize = stream.synchronize
+                self.synchronize = partial(stream.run, list(stream.work))
 
         return Event()
 

@@ -71,3 +71,8 @@ def test_a_run_resumes_but_not_with_other_classes(clips, trained_run, tmp_path):
     result = run("edge-train", *arguments, "sirène,door knock")
     assert "Resuming after 0.4 of" in result.stderr
     assert json.loads(result.stdout)["f_score"] > 0.6
+
+
+def test_a_damaged_checkpoint_is_named(clips, tmp_path):
+    (tmp_path / "last.ckpt").write_text("junk")
+    assert_refused(run("edge-train", clips, "--out", tmp_path), "last.ckpt", "cannot be resumed")

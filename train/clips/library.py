@@ -75,7 +75,7 @@ def read_folder(folder: Path, rate_hz: int) -> list[Clip]:
             continue
         try:
             clip = read_clip(path, rate_hz)
-        except soundfile.LibsndfileError:
+        except (soundfile.LibsndfileError, TypeError):  # The latter is for headerless .raw.
             log.warning("%s: skipped, as it is not audio in a known format", path)
             continue
         if clip is None:

@@ -56,16 +56,18 @@ def test_listening_goes_on_after_a_fault_and_times_stay_true(card, square_file, 
     sources = [Source(noise_burst(0.3), 0.5, 60), Source(noise_burst(0.3), 4.5, -90)]
     env = card(render(SQUARE, sources, 6, MILD))
     process = start("edge-run", "alsa:mic", "--array", square_file, "--duration", 5.2, env=env)
-    first_line = process.stdout.readline()
+    lines = [process.stdout.readline()]
     if fault == "overrun":
         process.send_signal(signal.SIGSTOP)
         time.sleep(1.2)
         process.send_signal(signal.SIGCONT)
     else:
         (tmp_path / fault).touch()
-        time.sleep(2.2)
+        while json.loads(lines[-1])["phase"] != "end":  # It must not wait for the card.
+            lines.append(process.stdout.readline())
+        time.sleep(0.6)
         (tmp_path / fault).unlink()
-    lines, log = [first_line, *process.stdout], process.stderr.read()
+    lines, log = [*lines, *process.stdout], process.stderr.read()
     assert process.wait() == 0
     assert ("overrun" if fault == "overrun" else "open again") in log
     _, after = ends([json.loads(line) for line in lines])

@@ -37,7 +37,9 @@ def test_this_onnxruntime_gives_the_reference_outputs(precision):
         ({"thresholds": {}}, "no threshold for speech"),
         ({"front_end": {"fft_samples": 500}}, "fft_samples"),
         ({"front_end": {"mel_bands": 40}}, "does not fit"),
-        ({"classes": ["dog"]}, "does not fit"),
+        ({"classes": ["dog"], "thresholds": {"dog": 0.5}}, "does not fit"),
+        ({"classes": ["dog"], "thresholds": {"dog": 50}}, "thresholds.dog"),
+        ({"classes": ["dog"]}, "which is no class"),
         ({"checksums": {}}, "has no fp32.onnx"),
     ],
 )
@@ -58,4 +60,4 @@ def test_a_cut_off_file_is_refused(copy, command, name, cause):
 
 def test_a_missing_file_is_refused(copy):
     (copy / "int8.onnx").unlink()
-    assert_refused(run("edge-run", "--demo", "--model", copy, "--precision", "int8"), "int8.onnx")
+    assert_refused(run("edge-run", "--demo", "--model", copy), "int8.onnx")

@@ -91,12 +91,13 @@ def test_the_stand_in_refuses_what_a_version_lacks(install, cuda):
 def test_a_step_allocates_nothing_and_leaves_the_state_on_the_gpu(trt, cuda):
     with open_tensorrt(slots=2) as backend, ThreadPoolExecutor(1) as other_thread:
         allocations, copied = cuda.allocations, cuda.bytes_copied
+        spinning_waits = cuda.spinning_waits
         first, second = backend.infer(STEP, 0), backend.infer(STEP, 0)
         assert not np.array_equal(first, second)
         assert np.array_equal(other_thread.submit(backend.infer, STEP, 1).result(), first)
         backend.reset(0)
         assert np.array_equal(backend.infer(STEP, 0), first)
-        assert cuda.allocations == allocations
+        assert (cuda.allocations, cuda.spinning_waits) == (allocations, spinning_waits)
         assert cuda.bytes_copied - copied == 4 * (STEP.nbytes + first.nbytes)
 
 
@@ -180,7 +181,7 @@ def test_auto_falls_back_and_says_why_but_an_explicit_choice_fails(
 
 def test_a_folder_that_cannot_be_written_stops_compiling_but_not_listening(trt, tmp_path):
     (tmp_path / "file").touch()
-    open_tensorrt(state_dir=tmp_path / "file").close()
+    open_tensorrt(state_dir=str(tmp_path / "file")).close()
     with pytest.raises(EdgeError, match="--state-dir"):
         compile_engines(state_dir=tmp_path / "file")
 

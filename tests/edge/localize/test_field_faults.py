@@ -6,7 +6,18 @@ from scipy.signal import lfilter
 
 from edge import Listener
 from edge.demo import sounds
-from tests.support.events import DRY, MILD, SQUARE, TETRA, array_of, error_deg, hear, noise_burst
+from firmware_config.array_file import load_array
+from tests.support.events import (
+    DRY,
+    MILD,
+    SQUARE,
+    TETRA,
+    array_of,
+    error_deg,
+    hear,
+    noise_burst,
+    one_burst,
+)
 from tools.scenes import Source, diffuse_noise, render
 
 ARRAYS = pytest.mark.parametrize("positions", [SQUARE, TETRA], ids=["flat", "solid"])
@@ -22,6 +33,35 @@ def test_the_same_steady_noise_on_all_channels_is_no_event(positions, kind, own_
         common = sounds.harmonics(np.full(len(common), 50.0), 5 / np.arange(1, 40))
     audio = common[:, None] + own_noise * rng.standard_normal((len(common), 4))
     assert hear(positions, audio * 0.01) == []
+
+
+@pytest.mark.parametrize("array", [array_of(SQUARE), array_of([(0, 0, 0)]), load_array("ambix")])
+@pytest.mark.parametrize("zeros_s", [0, 0.1, 0.3, 1.01])
+@pytest.mark.parametrize("kind", ["hiss", "hum"])
+def test_steady_noise_after_a_cards_zeros_or_a_mute_is_no_event(array, zeros_s, kind):
+    common = (
+        noise_burst(8) if kind == "hiss" else sounds.harmonics(np.full(128000, 50.0), np.ones(40))
+    )
+    own = np.random.default_rng(1).normal(0, 0.1, (128000, array.microphones))
+    audio = np.pad(common[:, None] + own, ((int(zeros_s * 16000), 0), (0, 0))) / 100
+    with Listener(array) as listener:
+        assert listener.process(np.vstack([audio, audio] if zeros_s else [audio])) == []
+
+
+@pytest.mark.parametrize("positions", [[(0, 0, 0)], [(0, -0.04, 0), (0, 0.04, 0)]])
+@pytest.mark.parametrize("zeros_s", [0, 1])
+@pytest.mark.parametrize("kind", ["burst", "knock", "siren"])
+def test_a_sound_that_begins_like_hum_is_still_heard(positions, zeros_s, kind):
+    rng = np.random.default_rng(2)
+    sound = noise_burst(1) if kind == "burst" else getattr(sounds, kind)(rng)
+    audio = render(positions, [Source(sound, 0, 0, 0)], 5, DRY)
+    [event] = hear(positions, np.pad(audio, ((zeros_s * 16000, 0), (0, 0))))
+    assert event["onset"] == pytest.approx(zeros_s, abs=0.1)
+    assert event["label"] == ("unknown" if kind == "burst" else kind)
+
+
+def test_copies_of_one_channel_give_no_bearing():
+    assert hear(TETRA, one_burst(TETRA)[:, [0, 0, 0, 0]]) == []
 
 
 @ARRAYS
@@ -78,7 +118,7 @@ def test_only_a_name_keeps_a_steady_sound_from_fading(named):
     with Listener(array_of(TETRA)) as listener:
         # Thresholds that every sound passes, or none.
         thresholds = listener.bundle.manifest.thresholds
-        thresholds.update(dict.fromkeys(thresholds, 0.0 if named else 2.0))
+        thresholds.update(dict.fromkeys(thresholds, -1.0 if named else 2.0))
         audio = render(TETRA, [Source(noise_burst(20), 1, 120)], 24, MILD)
         [end] = [each for each in listener.process(audio) if each["phase"] == "end"]
     assert end["offset"] > 20.8 if named else end["offset"] < 12

@@ -19,7 +19,7 @@ from tests.support.events import (
     noise_burst,
     one_burst,
 )
-from tools.scenes import Source, render
+from tools.scenes import Room, Source, render
 
 SHAPES = {
     "triangle": (0.04 * unit_vector(np.array([0, 120, 240]), 0), "up_down"),
@@ -48,6 +48,14 @@ def test_any_shape_locates_a_burst(shape):
     assert error_deg(event, 60, 20) < 5
     assert event["ambiguity"] == ambiguity
     assert (event["onset"], event["offset"]) == pytest.approx((1, 1.6), abs=0.15)
+
+
+def test_the_widest_array_hears_a_distant_burst():
+    positions, room = SQUARE * 31, Room(0, 30, np.array([60.0, 60, 20]))
+    [event] = hear(
+        positions, render(positions, [Source(noise_burst(), 1, 60, distance_m=25)], 3, room)
+    )
+    assert error_deg(event, 60, 20) < 5
 
 
 @pytest.mark.parametrize(("positions", "expected"), [(SQUARE, 30), (TETRA, -30)])

@@ -1,7 +1,9 @@
 """Against a real mosquitto on loopback."""
 
 import json
+import signal
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -65,8 +67,10 @@ def test_live_capture_does_not_wait_for_a_late_broker_and_loses_nothing(broker, 
 def test_messages_cross_a_restart_in_order(broker):
     broker.start()
     events = broker.subscribe("edge/gate/events")
-    publisher = mqtt.MqttPublisher(parse_broker(broker.url), "gate", {"state": "listening"})
-    publisher.wait_for_broker(required=True)
+    publisher = mqtt.MqttPublisher(
+        parse_broker(broker.url), "gate", {"state": "listening"}, live=True
+    )
+    publisher.wait_for_broker()
     for seq in range(100):
         publisher.send({"seq": seq})
         if seq == 30:
@@ -81,11 +85,43 @@ def test_messages_cross_a_restart_in_order(broker):
 def test_what_was_not_delivered_is_counted(broker, monkeypatch):
     monkeypatch.setattr(mqtt, "_PATIENCE_S", 0.2)
     monkeypatch.setattr(mqtt, "MOST_QUEUED", 5)
-    publisher = mqtt.MqttPublisher(parse_broker(broker.url), "gate", {"state": "listening"})
+    publisher = mqtt.MqttPublisher(
+        parse_broker(broker.url), "gate", {"state": "listening"}, live=True
+    )
     for seq in range(8):
         publisher.send({"seq": seq})
     with pytest.raises(EdgeError, match="8 messages were not delivered"):
         publisher.close()
+
+
+def test_a_full_queue_does_not_keep_the_device_offline(broker, monkeypatch):
+    monkeypatch.setattr(mqtt, "MOST_QUEUED", 5)
+    publisher = mqtt.MqttPublisher(
+        parse_broker(broker.url), "gate", {"state": "listening"}, live=True
+    )
+    for seq in range(8):
+        publisher.send({"seq": seq})
+    broker.start()
+    availability = broker.subscribe("edge/gate/availability")
+    wait_until(lambda: payloads(availability) == ["online"])
+    with pytest.raises(EdgeError, match="3 messages"):
+        publisher.close()
+
+
+def test_a_dead_connection_cannot_mark_its_successor_offline(broker, card, square_file):
+    broker.start()
+    availability, env = broker.subscribe("edge/+/availability"), card(np.zeros((100, 4)))
+    arguments = ["edge-run", "alsa:mic", "--array", square_file, "--mqtt", broker.url]
+    with start(*arguments, env=env) as dead:
+        wait_until(lambda: availability)
+        dead.send_signal(signal.SIGSTOP)
+        with start(*arguments, env=env) as successor:
+            wait_until(lambda: payloads(availability).count("online") == 2)
+            dead.kill()
+            time.sleep(0.5)
+            last = payloads(availability)[-1]
+            successor.terminate()
+    assert last == "online"
 
 
 def test_a_file_is_not_read_while_the_broker_is_away(broker):
