@@ -157,7 +157,7 @@ class Listener:
             key=track,
             label=evidence.label,
             confidence=evidence.confidence,
-            direction=track.direction,
+            direction=track.reported,
             level_db=10 * math.log10(track.loudest_power * self._mean_square),
             onset_s=start_s + max(0, first_centre_s + track.onset_frame * self._hop_s),
             last_heard_s=start_s + first_centre_s + track.offset_frame * self._hop_s,

@@ -14,7 +14,6 @@ from edge.localize.geometry import SPEED_OF_SOUND_M_S, Geometry
 _LOWEST_HZ = 120.0
 _HIGHEST_SHARE = 0.95  # Of the Nyquist frequency, above which converters alias.
 _MISMATCH = 0.1  # Loss of coherence that real microphones show even on direct sound.
-_AIM_MISMATCH = 0.3
 
 
 class Steered(NamedTuple):
@@ -46,8 +45,7 @@ class Beam:
         self.contrast = self.band / (1 + _MISMATCH - self._chance)
         self.perfect_fit = self.fit(np.ones_like(hz))
         # In theory a bin's weight grows with frequency; the root keeps the top from deciding all.
-        self._slope_weight = self.band * np.sqrt(hz / hz[-1]) / (1 + _AIM_MISMATCH - self._chance)
-        self._slope_weight /= self.radians_per_s[-1]
+        self._slope_weight = self.band * np.sqrt(hz / hz[-1]) / self.radians_per_s[-1]
         self._delays_to_offset = np.linalg.pinv(geometry.positions_m @ geometry.axes.T) * (
             SPEED_OF_SOUND_M_S * 2.0**-CROSS_BITS / self._microphones
         )

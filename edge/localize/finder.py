@@ -11,6 +11,7 @@ from edge.localize.weights import QUIET_BINS, best_fit
 
 _MOST_TENTATIVE = 2
 _ONE_MICROPHONE_BINS = 4.0
+_FEW_BINS, _FAINT = 5.0, 0.75
 _CLAIM_FROM_FIT, _CLAIM_SLOPE = 0.3, 3.0
 _APART = 0.4  # In radians, as the array sees them.
 
@@ -41,7 +42,9 @@ class Finder:
             track = Track(geometry, self._beam, geometry.side, background, start_frame)
             track.may_be_hum = background.cold
             return track
-        if total < QUIET_BINS or sum(not each.confirmed for each in tracks) == _MOST_TENTATIVE:
+        # A fan's noise throws up a few faint bins now and then, and they do point at the fan.
+        faint = total < QUIET_BINS or (total < _FEW_BINS and weight.max() < _FAINT)
+        if faint or sum(not each.confirmed for each in tracks) == _MOST_TENTATIVE:
             self.rest()
             return None
         candidate = self._search.scan(block.phasors, weight)

@@ -8,13 +8,13 @@ from edge.localize.geometry import Geometry
 from edge.localize.motion import Motion
 from edge.localize.record import Record
 
-_LEAST_FIT = 0.2
 _STRIDE = 1.5  # Weighting by fit shortens each step, which this makes up for.
 _REPEAT_DISCOUNT = 1.5
 _KEEP_REPEATS = 0.95
 _FIRST_GUESS = 0.1
+_REPORTED_COAST_BLOCKS = 3
 _CEILING = 1.1
-_ECHO_PULL, _CLEAN_MISFIT = 0.25, 0.1
+_ECHO_PULL, _CLEAN_MISFIT = 0.18, 0.05
 
 
 class Track:
@@ -22,7 +22,7 @@ class Track:
         self, geometry: Geometry, beam: Beam, direction: np.ndarray, before: Background, onset: int
     ) -> None:
         self._geometry, self._beam = geometry, beam
-        self.direction = direction
+        self.direction = self.reported = direction
         self.seen = geometry.axes @ direction  # Its components along the array's axes.
         self.before = before  # The background, before this sound joined it.
         self.onset_frame = self.offset_frame = onset
@@ -38,6 +38,9 @@ class Track:
 
     def background(self, current: Background) -> Background:
         """A steady sound fades into the current background after a while, unless it has a name."""
+        if self.before.cold and self.confirmed and not self._geometry.rank:
+            # One microphone cannot tell how much of the first blocks was noise.
+            return current._replace(floor=self.before.floor)
         return self.before if self.named or self.age_blocks < MEMORY_BLOCKS else current
 
     def settle(self, phasors: np.ndarray, weight: np.ndarray) -> None:
@@ -67,8 +70,9 @@ class Track:
         trusted /= self._repeats
         offset, information = self._beam.offset(steered, which, trusted)
         # Echo shortens every delay, which a flat array would take for height.
-        misfit = weight.ravel().dot((self._beam.perfect_fit - fit).ravel()) / (weight.sum() + 1e-6)
-        outward = 1 + _ECHO_PULL * max(0, float(misfit) - _CLEAN_MISFIT)
+        at_best = sum(weight.dot(self._beam.perfect_fit).tolist()) + 1e-6
+        misfit = 1 - float(weight.ravel().dot(fit.ravel())) / at_best
+        outward = 1 + _ECHO_PULL * max(0, min(misfit, 1) - _CLEAN_MISFIT)
         self._motion.update((self.seen + offset * _STRIDE) * outward, information)
         self._point(self._motion.position)
 
@@ -80,8 +84,11 @@ class Track:
     def _point(self, position: np.ndarray) -> None:
         self.direction = self._geometry.direction_from(position)
         self.seen = self._geometry.axes.dot(self.direction)
+        # The search for a moving source runs on through a pause, but a guess is not reported.
+        if self.silent_blocks <= _REPORTED_COAST_BLOCKS:
+            self.reported = self.direction
 
 
 def _trust(weight: np.ndarray, fit: np.ndarray) -> np.ndarray:
     # A weight near 1 means a bin far above echo and noise, whose phase is worth much more.
-    return weight / (_CEILING - weight) * np.square(np.maximum(fit - _LEAST_FIT, 0))
+    return weight / (_CEILING - weight) * np.square(np.maximum(fit, 0))

@@ -123,7 +123,7 @@ class Tracker:
         if block.background.cold:
             # There was no "before", so the power that does not come from there stands in for it.
             rest = (block.power * np.square(1 - fit.clip(0))).mean(axis=0)
-            track.before = Background(rest / 4, rest * 1.5, cold=False)
+            track.before = Background(rest / 4, rest * 1.5, cold=True)
         self._tentative.append(track)
         return fit
 

@@ -44,6 +44,7 @@ def test_steady_noise_after_a_cards_zeros_or_a_mute_is_no_event(array, zeros_s, 
     )
     own = np.random.default_rng(1).normal(0, 0.1, (128000, array.microphones))
     audio = np.pad(common[:, None] + own, ((int(zeros_s * 16000), 0), (0, 0))) / 100
+    audio[-800:] *= np.linspace(1, 0, 800)[:, None]  # A hard cut would be a click.
     with Listener(array) as listener:
         assert listener.process(np.vstack([audio, audio] if zeros_s else [audio])) == []
 

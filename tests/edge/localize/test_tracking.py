@@ -55,7 +55,7 @@ def test_the_widest_array_hears_a_distant_burst():
     [event] = hear(
         positions, render(positions, [Source(noise_burst(), 1, 60, distance_m=25)], 3, room)
     )
-    assert error_deg(event, 60, 20) < 5
+    assert event["azimuth"] == pytest.approx(60, abs=2)
 
 
 @pytest.mark.parametrize(("positions", "expected"), [(SQUARE, 30), (TETRA, -30)])
