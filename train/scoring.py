@@ -11,8 +11,8 @@ from edge.naming.evidence import Evidence
 from train.clips.examples import Example
 from train.models import Causal
 
-_MOST_UNKNOWN_NAMED = 0.1
-_THRESHOLDS = [step / 20 for step in range(8, 19)]
+_MOST_UNKNOWN_NAMED = 0.05  # At any moment. Kinds of sound that it never met fare far worse.
+_THRESHOLDS = [step / 20 for step in range(10, 19)]  # A name is likelier than not.
 
 
 def step_probabilities(network: Causal, examples: Sequence[Example]) -> list[np.ndarray]:
@@ -29,12 +29,14 @@ def step_probabilities(network: Causal, examples: Sequence[Example]) -> list[np.
     return results
 
 
-def pooled(description: ModelDescription, probabilities: np.ndarray) -> Evidence:
-    evidence = Evidence(description)
+def labels_given(description: ModelDescription, probabilities: np.ndarray) -> list[str]:
+    """The label after each step, and last the one at the end."""
+    evidence, labels = Evidence(description), []
     for heard, row in enumerate(probabilities, start=1):
         evidence.add(row, heard)
+        labels.append(evidence.label)
     evidence.settle()
-    return evidence
+    return [*labels, evidence.label]
 
 
 def with_threshold(description: ModelDescription, threshold: float) -> ModelDescription:
@@ -59,13 +61,14 @@ def naming_scores(
 ) -> dict[str, Any]:
     names = [*description.classes, UNKNOWN]
     truth = np.array([names[each.label] for each in examples])
-    given = np.array([pooled(description, rows).label for rows in probabilities])
+    histories = [labels_given(description, rows) for rows in probabilities]
+    given = np.array([labels[-1] for labels in histories])
 
     def f_score(classes: Sequence[str]) -> float:
         true, found = np.isin(truth, classes), np.isin(given, classes)
         return round(float(2 * (true & (truth == given)).sum() / (true.sum() + found.sum())), 4)
 
-    falsely_named = given[truth == UNKNOWN] != UNKNOWN
+    falsely_named = np.array([set(labels) != {UNKNOWN} for labels in histories])[truth == UNKNOWN]
     return {
         "f_score": f_score(description.classes),
         "unknown_named": round(float(falsely_named.sum() / max(1, len(falsely_named))), 4),
