@@ -1,5 +1,6 @@
 """What every command shares: results on stdout, logs on stderr, exit status 2 for bad input."""
 
+import io
 import json
 import logging
 import sys
@@ -15,6 +16,8 @@ def run_command(command: Callable[..., None]) -> None:
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     for package in ("edge", "train", "export"):
         logging.getLogger(package).setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # An ASCII terminal has no degree sign.
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.command()(command)
     try:

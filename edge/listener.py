@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from edge.blas import OneBlasThread
 from edge.events import Detection, EventWriter
 from edge.frontend.stream import SpectrumStream
 from edge.inference.bundle import load_bundle
@@ -58,7 +58,7 @@ class Listener:
             state_dir=state_dir,
         )
         self.namer = Namer(manifest, self.backend, self.tracker.beam, self.array.microphones)
-        self._blas = ThreadpoolController().select(user_api="blas")
+        self._one_blas_thread = OneBlasThread()
         self.reset()
 
     @property
@@ -79,8 +79,7 @@ class Listener:
             self._start_utc_s = time.time()
         messages: list[Message] = []
         piece = round(_PIECE_S * self.sample_rate_hz)
-        # More BLAS threads would only spin, on products this small.
-        with self._blas.limit(limits=1):
+        with self._one_blas_thread:
             for start in range(0, len(samples), piece):
                 if spectra := self.front_end.process(samples[start : start + piece]):
                     for block in split_blocks(spectra, self.tracker.beam.to_phasors):

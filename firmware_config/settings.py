@@ -1,7 +1,6 @@
 """A device's settings: `device.toml`, with the command line's options laid over it."""
 
 import os
-import re
 import socket
 from pathlib import Path
 from typing import Any, Literal
@@ -47,8 +46,8 @@ class Settings(BaseModel):
     @field_validator("name")
     @classmethod
     def _is_one_topic_level(cls, name: str) -> str:
-        if not re.fullmatch(r"[\w .-]{1,64}", name):
-            raise ValueError("is part of MQTT topics; use up to 64 letters, digits, spaces and _.-")
+        if not (0 < len(name) <= 64 and name.isprintable()) or set(name) & set("/+#"):
+            raise ValueError("is part of MQTT topics; use 1 to 64 characters, and none of / + #")
         return name
 
 

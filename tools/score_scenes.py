@@ -76,7 +76,6 @@ class Tally:
             [m["t"] - t["onset"] for m in e if m["label"] == t["label"]] for t, e in self.pairs
         ]
         figures = {
-            "events": true,
             "recall": hit / true,
             "precision": hit / max(found, 1),
             "f_located": 2 * hit / (true + found),
@@ -85,7 +84,7 @@ class Tally:
             "median_delay_s": np.median([max(0, each[0]) for each in located if each]),
             "median_name_delay_s": np.median([max(0, each[0]) for each in named if each]),
         }
-        return {
+        return {"events": true} | {
             name: round(float(value), 3) for name, value in figures.items() if np.isfinite(value)
         }
 

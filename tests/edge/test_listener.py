@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import resample_poly
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from edge import EdgeError, Listener
 from edge.demo.report import error_deg, pair_up
@@ -55,6 +56,14 @@ def test_t_is_the_last_sample_that_the_decision_needed(rate_hz):
                 assert 0 <= messages[0]["t"] - read / 1000 <= 0.003
                 return
     pytest.fail("nothing was heard")
+
+
+def test_the_callers_blas_threads_are_given_back():
+    with threadpool_limits(2, "blas"):
+        listen([SCENE[:5000]])
+        assert {
+            each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"
+        } == {2}
 
 
 def test_reset_starts_a_new_stream_with_new_ids():
