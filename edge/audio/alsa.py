@@ -79,10 +79,8 @@ class AlsaSource(Source):
             self._reopen()
             return None
         try:
+            self._wait(self._pcm)
             length, data = self._pcm.read()
-            if length == 0:
-                self._poller.poll(_WAIT_S * 1000)
-                length, data = self._pcm.read()
             if length == 0 and stalled:
                 raise alsaaudio.ALSAAudioError("it delivers no audio")
         except alsaaudio.ALSAAudioError as error:
@@ -93,6 +91,14 @@ class AlsaSource(Source):
             log.warning("%s: overrun; some audio was lost", self.name)
             return None
         return data
+
+    def _wait(self, pcm: alsaaudio.PCM) -> None:
+        """Sleep until a whole period is there. Only a read starts the stream."""
+        if pcm.state() != alsaaudio.PCM_STATE_RUNNING or not 0 <= pcm.avail() < self._period:
+            return
+        # A plug-in clears its wake-up only when asked about it, so without asking this would spin.
+        ready = dict(self._poller.poll(_WAIT_S * 1000))
+        pcm.polldescriptors_revents([(fd, ready.get(fd, 0)) for fd, _ in pcm.polldescriptors()])
 
     def _backlog(self) -> bytes:
         """What else is already buffered, which would otherwise be counted as lost as well."""
@@ -145,6 +151,6 @@ class AlsaSource(Source):
                 f"{self.name}: now gives (channels, rate, format) {granted} in place of "
                 f"{self._granted}; check that it is the same card, and start again"
             )
-        self._pcm, self._poller = pcm, select.poll()
+        self._pcm, self._poller, self._period = pcm, select.poll(), info["period_size"]
         for descriptor, events in pcm.polldescriptors():
             self._poller.register(descriptor, events)

@@ -63,9 +63,15 @@ static snd_pcm_sframes_t on_transfer(snd_pcm_ioplug_t *plug, const snd_pcm_chann
     off_t from = (card->origin + card->taken) * card->frame_size;
     if (pread(card->audio, target, frames * card->frame_size, from) < 0) return -EIO;
     card->taken += frames;
-    uint64_t ticks; /* Nobody asks libasound about the poll, so the timer is cleared here. */
-    (void)!read(plug->poll_fd, &ticks, sizeof ticks);
     return frames;
+}
+
+static int on_wake(snd_pcm_ioplug_t *plug, struct pollfd *polled, unsigned count,
+                   unsigned short *result) {
+    uint64_t expirations;
+    int expired = count && polled->revents && read(plug->poll_fd, &expirations, 8) == 8;
+    *result = expired * POLLIN;
+    return 0;
 }
 
 static int on_close(snd_pcm_ioplug_t *plug) {
@@ -77,7 +83,7 @@ static int on_close(snd_pcm_ioplug_t *plug) {
 
 static const snd_pcm_ioplug_callback_t handlers = {
     .start = on_start, .stop = on_halt, .prepare = on_halt,
-    .pointer = on_pointer, .transfer = on_transfer, .close = on_close,
+    .pointer = on_pointer, .transfer = on_transfer, .poll_revents = on_wake, .close = on_close,
 };
 
 SND_PCM_PLUGIN_DEFINE_FUNC(card) {

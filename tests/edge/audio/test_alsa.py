@@ -1,7 +1,10 @@
 """Capture through the real libasound and pyalsaaudio, from tests/support/card.c."""
 
 import json
+import os
 import signal
+import subprocess
+import sys
 import time
 from datetime import datetime
 
@@ -35,6 +38,18 @@ def test_what_the_card_granted_is_used(card, format_name, rate_hz):
     assert error_deg(event, 60, 20) < 5
     assert (event["onset"], event["t"]) == pytest.approx((0.6, 1.5), abs=0.07)
     assert began < datetime.fromisoformat(event["time"][:-1] + "+00:00").timestamp() < time.time()
+
+
+def test_capture_sleeps_between_periods(card):
+    program = """
+from edge.audio.alsa import AlsaSource
+chunks, reads, samples = iter(AlsaSource("mic", 4, 16000, 0.064)), 0, 0
+while samples < 16 * 1024:
+    reads, samples = reads + 1, samples + len(next(chunks).samples)
+print(reads)
+"""
+    env = os.environ | card(np.zeros((100, 4)))
+    assert int(subprocess.check_output([sys.executable, "-c", program], env=env)) < 50
 
 
 def test_a_wrong_channel_count_names_the_firmware(card):
