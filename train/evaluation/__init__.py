@@ -1,0 +1,1 @@
+"""Score DCASE label files as the official scorers do."""
