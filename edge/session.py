@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from edge.audio.channel_check import ChannelCheck
 from edge.audio.choose import open_source
 from edge.audio.source import Source
 from edge.demo.scene import DEMO_ARRAY, DemoSource
@@ -59,7 +60,7 @@ def listen(
     """Open events get their end however the stream stops."""
     remaining = round(duration_s * source.rate_hz) if duration_s else math.inf
     deadline = time.monotonic() + (duration_s or math.inf) + _STALLED_GRACE_S
-    microphones, heard, distinct = listener.array.channel_map, False, False
+    channels = ChannelCheck(listener.array.channel_map)
     try:
         with _stop_signals() as stop:
             for samples, lost, end_utc_s, broken in source:
@@ -69,12 +70,7 @@ def listen(
                     samples = samples[: int(min(max(remaining, 0), len(samples)))]
                     messages += listener.process(samples, end_utc_s)
                     remaining -= len(samples)
-                    if not distinct:
-                        raw = samples[:, microphones]
-                        heard = heard or bool(raw.any())
-                        distinct = heard and (
-                            len(microphones) == 1 or bool((raw[:, 0] != raw.T).any())
-                        )
+                    channels.add(samples)
                 for message in messages:
                     send(message)
                 if stop or remaining <= 0 or (not len(samples) and time.monotonic() > deadline):
@@ -82,9 +78,8 @@ def listen(
     finally:
         for message in listener.flush():
             send(message)
-    if not distinct:
-        fault = "were copies of one signal, which has no direction" if heard else "held only zeros"
-        log.warning("%s: the microphones' channels %s", source.name, fault)
+    if channels.fault:
+        log.warning("%s: the microphones' channels %s", source.name, channels.fault)
 
 
 @contextmanager

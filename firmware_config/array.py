@@ -4,9 +4,10 @@ import math
 from itertools import combinations
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
-from firmware_config.errors import EdgeError, refuse_newer
+from firmware_config.errors import EdgeError
+from firmware_config.toml_file import Version1
 
 MOST_MICROPHONES = 16
 MOST_CHANNELS = 64
@@ -20,7 +21,7 @@ class Array(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    version: int = Field(1, ge=1)
+    version: Version1 = 1
     name: str = "array"
     positions_m: tuple[tuple[float, float, float], ...] = Field((), max_length=MOST_MICROPHONES)
     channels: tuple[NonNegativeInt, ...] | None = None
@@ -29,11 +30,6 @@ class Array(BaseModel):
     sphere_radius_m: float | None = Field(None, gt=0, le=_WIDEST_M / 2)
     ambisonics: Literal["ambix", "fuma"] | None = None
     stream_hint: str = ""  # What to do when the stream has another number of channels.
-
-    @field_validator("version")
-    @classmethod
-    def _is_known(cls, version: int) -> int:
-        return refuse_newer(version, 1)
 
     @model_validator(mode="after")
     def _has_a_real_shape(self) -> "Array":

@@ -8,8 +8,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from firmware_config.array_file import PRESETS
-from firmware_config.errors import EdgeError, describe, refuse_newer
-from firmware_config.toml_file import read_toml
+from firmware_config.errors import EdgeError, describe
+from firmware_config.toml_file import Version1, read_toml
 
 ALSA_PREFIX = "alsa:"
 BackendName = Literal["auto", "onnxruntime", "tensorrt"]
@@ -27,7 +27,7 @@ def default_state_dir() -> Path:
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    version: int = Field(1, ge=1)
+    version: Version1 = 1
     source: str | None = None
     array: str | None = None
     model: Path | None = None
@@ -37,11 +37,6 @@ class Settings(BaseModel):
     name: str = Field(default_factory=default_name)
     state_dir: Path | None = None
     duration: float | None = Field(None, gt=0, le=1e9)  # Seconds of stream.
-
-    @field_validator("version")
-    @classmethod
-    def _is_known(cls, version: int) -> int:
-        return refuse_newer(version, 1)
 
     @field_validator("name")
     @classmethod

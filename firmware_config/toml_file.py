@@ -1,13 +1,14 @@
 """Read a TOML file into a schema."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import tomli
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
-from firmware_config.errors import EdgeError, describe
+from firmware_config.errors import EdgeError, describe, refuse_newer
 
+Version1 = Annotated[int, Field(ge=1), AfterValidator(lambda version: refuse_newer(version, 1))]
 _Schema = TypeVar("_Schema", bound=BaseModel)
 _LARGEST_BYTES = 1 << 20
 

@@ -15,7 +15,7 @@ from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from tools.scenes import Room, Source, diffuse_noise, render
 from tools.score_scenes import by_event, error_deg
-from tools.tuning_scenes import stretch
+from tools.tuning_scenes import clips_by_class, stretch
 from train.clips.library import Clip, read_folder
 
 _RING, _SQUARE, _TETRA = (
@@ -95,10 +95,7 @@ def accuracy(
     seed: int = 0,
 ) -> None:
     """SOUNDS hold <class>/<clip>, and must not have been trained on."""
-    clips = {
-        name: [clip for root in sounds for clip in read_folder(root / name, RATE_HZ)]
-        for name in load_bundle(model).manifest.classes
-    }
+    clips = clips_by_class(sounds, load_bundle(model).manifest.classes)
     lasting = [clips[name] for name in ("speech", "siren", "chainsaw", "baby_cry") if name in clips]
     trials = Trials(model, seed)
     result: dict[str, Any] = {

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from edge import Message
 from edge.command_line import print_result, run_command
-from edge.localize.geometry import unit_vector
+from edge.localize.geometry import angle_deg, unit_vector
 from edge.session import listen, open_pipeline
 from firmware_config.settings import load_settings
 from tools.scene_files import array_path, read_truth, scene_paths
@@ -27,7 +27,7 @@ def error_deg(truth: Truth, message: Message) -> float:
         min(message["t"], truth["offset"]) - truth["onset"]
     )
     found = unit_vector(message["azimuth"], message["elevation"] or 0)
-    return float(np.degrees(np.arccos(min(1, found @ unit_vector(azimuth, truth["elevation"])))))
+    return float(angle_deg(found, unit_vector(azimuth, truth["elevation"])))
 
 
 def by_event(messages: list[Message]) -> list[list[Message]]:

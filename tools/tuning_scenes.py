@@ -4,6 +4,7 @@ Each is OUT/<array>_<kind>_<n>.wav, with its answers in a .json file and <array>
 """
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,13 @@ from tools.scenes import Room, Source, render
 from train.clips.library import Clip, read_folder
 
 KINDS = ("mild", "hard", "talkers", "moving")
+
+
+def clips_by_class(roots: list[Path], classes: Sequence[str]) -> dict[str, list[Clip]]:
+    return {
+        name: [clip for root in roots for clip in read_folder(root / name, RATE_HZ)]
+        for name in classes
+    }
 
 
 def stretch(
@@ -128,10 +136,7 @@ def write_scenes(
     seed: int = 0,
 ) -> None:
     """One scene of each kind for each of so many random arrays."""
-    clips = {
-        name: [clip for root in sounds for clip in read_folder(root / name, RATE_HZ)]
-        for name in classes.split(",")
-    }
+    clips = clips_by_class(sounds, classes.split(","))
     out.mkdir(parents=True, exist_ok=True)
     for number in range(arrays):
         rng = np.random.default_rng([seed, number])

@@ -13,13 +13,14 @@ from firmware_config.errors import EdgeError
 
 log = logging.getLogger(__name__)
 
+_CHUNK_S = 3.072
 _HEADER_BYTES = 4096  # A file with no frames that is larger than this must hold audio.
 
 
 class FileSource(Source):
     live = False
 
-    def __init__(self, path: Path, chunk_s: float = 3.072) -> None:
+    def __init__(self, path: Path) -> None:
         self.name = str(path)
         if not path.exists() or path.is_dir():
             raise EdgeError(f"{path}: no such file; name an audio file, or alsa:DEVICE for a card")
@@ -39,7 +40,7 @@ class FileSource(Source):
         if re.search(r"^data : \d+ \(should be", self._file.extra_info, re.MULTILINE):
             log.warning("%s: shorter than its header says; reading what is there", path)
         self.rate_hz, self.channels = self._file.samplerate, self._file.channels
-        self._chunk_samples = round(chunk_s * self.rate_hz)
+        self._chunk_samples = round(_CHUNK_S * self.rate_hz)
         self._dtype = "int16" if self._file.subtype == "PCM_16" else "float32"
 
     def __iter__(self) -> Iterator[Chunk]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge.demo.scene import TRUTH, Truth
-from edge.localize.geometry import unit_vector
+from edge.localize.geometry import angle_deg, unit_vector
 from edge.message import Message
 from edge.publish.stdout import degrees
 
@@ -13,7 +13,7 @@ _SAME_ONSET_S = 0.5
 def error_deg(truth: Truth, event: Message) -> float:
     true = unit_vector(truth.azimuth_deg, truth.elevation_deg)
     found = unit_vector(event["azimuth"] or 0, event["elevation"] or 0)
-    return float(np.degrees(np.arccos(min(1, true @ found))))
+    return float(angle_deg(true, found))
 
 
 def pair_up(messages: list[Message]) -> list[tuple[Truth | None, Message | None]]:

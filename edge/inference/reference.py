@@ -13,7 +13,6 @@ from edge.inference.bundle import Bundle
 REFERENCE_NAME = "reference.npz"
 # The most that a class's probability may differ. FP32 allows for the GPU's TF32 products.
 TOLERANCES = {"fp32": 0.01, "fp16": 0.03, "int8": 0.1}
-_ROUNDS = 5
 
 
 class Trial(NamedTuple):
@@ -27,12 +26,12 @@ def run_stream(backend: Backend, steps: Iterable[np.ndarray]) -> np.ndarray:
     return np.array([backend.infer(step).ravel() for step in steps])
 
 
-def try_backend(backend: Backend, bundle: Bundle) -> Trial:
+def try_backend(backend: Backend, bundle: Bundle, rounds: int = 1) -> Trial:
     """The largest difference from the reference, and the median time of a step with its copies."""
     with np.load(io.BytesIO(bundle.read(REFERENCE_NAME))) as reference:
         streams, expected = reference["features"].astype(np.float32), reference[backend.precision]
     rounds_s = []
-    for _ in range(_ROUNDS):
+    for _ in range(rounds):
         start = time.perf_counter()
         scores = np.array([run_stream(backend, steps) for steps in streams])
         rounds_s.append(time.perf_counter() - start)

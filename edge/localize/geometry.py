@@ -20,6 +20,15 @@ def unit_vector(azimuth_deg: float | np.ndarray, elevation_deg: float | np.ndarr
     return np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], axis=-1)
 
 
+def azimuth_elevation_deg(x: float, y: float, z: float) -> tuple[float, float]:
+    return math.degrees(math.atan2(y, x)), math.degrees(math.atan2(z, math.hypot(x, y)))
+
+
+def angle_deg(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Between two unit vectors, or between each row of `first` and each row of `second`."""
+    return np.degrees(np.arccos(np.clip(first @ second.T, -1, 1)))
+
+
 class Geometry:
     """Directions are unit vectors. Of those that an array confuses, one stands for them all:
     the upper one for a flat array (the front one if it is upright), and for a line the level one
@@ -60,9 +69,7 @@ class Geometry:
 
     def angles_deg(self, direction: np.ndarray) -> tuple[float | None, float | None]:
         """Azimuth and elevation, with None for what the array cannot tell."""
-        x, y, z = direction.tolist()
-        azimuth = math.degrees(math.atan2(y, x))
-        elevation = math.degrees(math.atan2(z, math.hypot(x, y)))
+        azimuth, elevation = azimuth_elevation_deg(*direction.tolist())
         if self.rank == 0:
             return None, None
         if self.rank == 1:

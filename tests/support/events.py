@@ -4,7 +4,7 @@ import numpy as np
 
 from edge import Listener
 from edge.demo.sounds import hiss
-from edge.localize.geometry import unit_vector
+from edge.localize.geometry import angle_deg, unit_vector
 from firmware_config.array import Array
 from tools.scenes import Room, Source, render
 
@@ -51,7 +51,7 @@ def assert_well_formed(messages):
 
 def error_deg(event, azimuth_deg, elevation_deg):
     found = unit_vector(event["azimuth"], event["elevation"])
-    return np.degrees(np.arccos(min(1, found @ unit_vector(azimuth_deg, elevation_deg))))
+    return angle_deg(found, unit_vector(azimuth_deg, elevation_deg))
 
 
 def without_identity(messages):

@@ -103,8 +103,7 @@ class Examples:
         mixture = self._place(sound, lead + onset, length, room.responses[0], hz, size)
         rival_from, case = frames, rng.random()
         if case < 0.5:
-            rival_onset = lead
-            rival_onset += max(0, int(rng.uniform(-0.5, 0.6) * min(sound.length, 16000)))
+            rival_onset = lead + max(0, int(rng.uniform(-0.5, 0.6) * min(sound.length, 16000)))
             rival = self._draw_sound(self._draw_label())
             tracked = case < 0.42 and len(room.geometry.positions_m) > 1
             gain_db = rng.uniform(-10, 7) if tracked else rng.uniform(-18, -4)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from edge.localize.geometry import azimuth_elevation_deg
 from firmware_config.errors import EdgeError
 
 TAU_CLASSES = (
@@ -66,10 +67,8 @@ def read_frames(path: Path, classes: int) -> list[Label]:
     cartesian = _is_cartesian(rows)
     labels = []
     for place, (frame, class_index, _, *where) in rows:
-        if cartesian:
-            x, y, z = where[:3]
-            where = [math.degrees(math.atan2(y, x)), math.degrees(math.atan2(z, math.hypot(x, y)))]
-        labels.append(_label(place, classes, frame, class_index, where[0], where[1]))
+        angles = azimuth_elevation_deg(*where[:3]) if cartesian else where[:2]
+        labels.append(_label(place, classes, frame, class_index, *angles))
     return labels
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from edge.localize.geometry import unit_vector
+from edge.localize.geometry import angle_deg, unit_vector
 from train.evaluation.labels import Label
 
 
@@ -26,7 +26,7 @@ def by_frame(labels: Iterable[Label]) -> dict[int, list[Label]]:
 def match(references: list[Label], predictions: list[Label]) -> list[Match]:
     """The pairing with the least total angle."""
     true, found = (unit_vector(*np.array(each)[:, 2:].T) for each in (references, predictions))
-    angles = np.degrees(np.arccos((true @ found.T).clip(-1, 1)))
+    angles = angle_deg(true, found)
     pairs = zip(*linear_sum_assignment(angles), strict=True)
     return [Match(int(row), float(angles[row, column])) for row, column in pairs]
 

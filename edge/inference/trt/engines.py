@@ -17,6 +17,7 @@ from edge.inference.trt.store import Store
 log = logging.getLogger(__name__)
 
 _TIMING_CACHE = "timing.cache"
+_TIMING_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,9 @@ class Engines:
     def open(self, engine: Engine, slots: int = 1) -> TensorRtBackend:
         return TensorRtBackend(self._trt, self.gpu, engine.plan, engine.precision, slots)
 
-    def _try(self, engine: Engine) -> Trial:
+    def _try(self, engine: Engine, rounds: int = 1) -> Trial:
         with self.open(engine) as backend:
-            return try_backend(backend, self._bundle)
+            return try_backend(backend, self._bundle, rounds)
 
     def _still_works(self, engine: Engine) -> bool:
         try:
@@ -78,7 +79,7 @@ class Engines:
             plan, timings = build_plan(self._trt, graph, timings)
         build_s = round(time.perf_counter() - start, 2)
         self.store.write(_TIMING_CACHE, {}, timings)
-        difference, step_ms = self._try(Engine(precision, plan=plan))
+        difference, step_ms = self._try(Engine(precision, plan=plan), _TIMING_ROUNDS)
         refusal = None
         if difference > TOLERANCES[precision]:
             plan = b""

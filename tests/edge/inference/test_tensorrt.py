@@ -13,7 +13,6 @@ import typer
 from edge import EdgeError, Listener
 from edge.commands.compile import compile_engines
 from edge.demo.scene import DEMO_ARRAY, render_scene
-from edge.inference import reference
 from edge.inference.bundle import load_bundle
 from edge.inference.choose import open_backend
 from firmware_config.array_file import load_array
@@ -28,7 +27,7 @@ STEP = np.full(BUNDLE.manifest.step_shape, 0.5, np.float32)
 
 @pytest.fixture
 def install(monkeypatch):
-    monkeypatch.setattr(reference, "_ROUNDS", 1)
+    monkeypatch.setattr("edge.inference.trt.engines._TIMING_ROUNDS", 1)
 
     def install(version, cuda):
         trt = TensorRt(version, cuda)
