@@ -22,7 +22,8 @@ from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
 from firmware_config.settings import BackendName, PrecisionChoice, default_name
 
-_PIECE_S = 0.768  # Long input is taken in pieces, which bounds memory and stays in cache.
+# Long input is taken in pieces, which bounds memory and stays in cache.
+_PIECE_S, _MOST_PIECE_VALUES = 0.768, 1 << 17
 
 
 class Listener:
@@ -78,7 +79,9 @@ class Listener:
         elif not self._start_utc_s:
             self._start_utc_s = time.time()
         messages: list[Message] = []
-        piece = round(_PIECE_S * self.sample_rate_hz)
+        piece = min(
+            round(_PIECE_S * self.sample_rate_hz), _MOST_PIECE_VALUES // self.array.microphones
+        )
         with self._one_blas_thread:
             for start in range(0, len(samples), piece):
                 if spectra := self.front_end.process(samples[start : start + piece]):
