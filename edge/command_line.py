@@ -14,7 +14,7 @@ from firmware_config.errors import CheckFailed, EdgeError
 
 def run_command(command: Callable[..., None]) -> None:
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
-    for package in ("edge", "train", "export"):
+    for package in ("firmware_config", "edge", "calibrate", "train", "export"):
         logging.getLogger(package).setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # An ASCII terminal has no degree sign.

@@ -2,28 +2,15 @@
 
 import math
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timezone
 
-import numpy as np
-
+from edge.detector import Detection
 from edge.localize.geometry import Geometry
 from edge.message import Message, Phase
 
 _TURNED_COSINE = math.cos(math.radians(2.5))
-
-
-@dataclass(frozen=True)
-class Detection:
-    """A source as it stands after one block. Times are seconds of stream."""
-
-    key: object
-    label: str
-    confidence: float
-    direction: np.ndarray
-    level_db: float
-    onset_s: float
-    last_heard_s: float
 
 
 @dataclass
@@ -35,8 +22,10 @@ class _Event:
 
 
 class EventWriter:
-    def __init__(self, device: str, geometry: Geometry) -> None:
-        self._device, self._geometry = device, geometry
+    def __init__(
+        self, device: str, geometry: Geometry, wanted: Callable[[Detection], bool] | None = None
+    ) -> None:
+        self._device, self._geometry, self._wanted = device, geometry, wanted
         self._run = secrets.token_hex(4)
         self._events_started = self._messages_sent = 0
         self._open: dict[object, _Event] = {}
@@ -51,6 +40,8 @@ class EventWriter:
         for detection in detections:
             event = self._open.get(detection.key)
             if event is None:
+                if self._wanted and not self._wanted(detection):
+                    continue
                 event = self._open[detection.key] = self._start(detection, start_utc_s)
                 messages.append(self._message(event, "start", now_s))
                 continue
@@ -63,7 +54,8 @@ class EventWriter:
     def finish(self, detections: list[Detection], now_s: float) -> list[Message]:
         """End every open event, as it stands in `detections`."""
         for detection in detections:
-            self._open[detection.key].latest = detection
+            if event := self._open.get(detection.key):
+                event.latest = detection
         return self.update([], now_s, 0)
 
     def _start(self, detection: Detection, start_utc_s: float) -> _Event:

@@ -1,22 +1,22 @@
 """The pipeline: samples in, messages out. It does no I/O."""
 
-import math
 import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from edge.blas import OneBlasThread
-from edge.events import Detection, EventWriter
+from edge.choose_detector import open_detector
+from edge.detector import Detection
+from edge.events import EventWriter
 from edge.frontend.stream import SpectrumStream
 from edge.inference.bundle import load_bundle
 from edge.inference.choose import open_backend
-from edge.localize.block import BLOCK_FRAMES, Block, split_blocks
-from edge.localize.geometry import Geometry
-from edge.localize.track import Track
-from edge.localize.tracker import MOST_SOURCES, Tracker
+from edge.localize.block import BLOCK_FRAMES
+from edge.localize.geometry import SPEED_OF_SOUND_M_S, Geometry
+from edge.localize.tracker import MOST_SOURCES
 from edge.message import Message
-from edge.naming.namer import Namer
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
@@ -39,18 +39,20 @@ class Listener:
         precision: PrecisionChoice = "auto",
         name: str | None = None,
         state_dir: str | Path | None = None,
+        speed_of_sound_m_s: float = SPEED_OF_SOUND_M_S,
+        thresholds: Mapping[str, float] | None = None,
+        wanted: Callable[[Detection], bool] | None = None,
     ) -> None:
+        """`thresholds` replace the model's. An event starts only once its source is `wanted`."""
         self.array, self.bundle = load_array(array), load_bundle(model)
         sample_rate_hz = int(sample_rate_hz)
         self.sample_rate_hz, self._name = sample_rate_hz, name or default_name()
-        manifest, self._geometry = self.bundle.manifest, Geometry(self.array)
+        manifest = self.bundle.manifest.with_thresholds(thresholds or {})
+        self._geometry, self._wanted = Geometry(self.array, speed_of_sound_m_s), wanted
         self._hop_s = manifest.front_end.hop_s
-        # Parseval, for one side of a Hann-windowed spectrum, over a block.
-        self._mean_square = 16 / 3 / manifest.front_end.fft_samples**2 / BLOCK_FRAMES
         self.front_end = SpectrumStream(
             manifest.front_end, self.array, sample_rate_hz, BLOCK_FRAMES
         )
-        self.tracker = Tracker(self._geometry, manifest.front_end, sample_rate_hz)
         self.backend = open_backend(
             self.bundle,
             backend=backend,
@@ -58,7 +60,9 @@ class Listener:
             slots=MOST_SOURCES,
             state_dir=state_dir,
         )
-        self.namer = Namer(manifest, self.backend, self.tracker.beam, self.array.microphones)
+        self.detector = open_detector(
+            manifest, self.backend, self._geometry, sample_rate_hz, self._frame_time_s
+        )
         self._one_blas_thread = OneBlasThread()
         self.reset()
 
@@ -85,15 +89,17 @@ class Listener:
         with self._one_blas_thread:
             for start in range(0, len(samples), piece):
                 if spectra := self.front_end.process(samples[start : start + piece]):
-                    for block in split_blocks(spectra, self.tracker.beam.to_phasors):
-                        messages += self._decide(block)
+                    for frames, detections in self.detector.process(spectra):
+                        now_s = self._stretch_start_s + frames * self._hop_s
+                        messages += self._events.update(detections, now_s, self._start_utc_s)
         return messages
 
     def flush(self) -> list[Message]:
         """End the open events. Call this when the stream ends."""
-        for evidence in self.namer.evidence.values():
-            evidence.settle()
-        messages = self._events.finish(self._detections(), self._read_s)
+        messages: list[Message] = []
+        for detections in self.detector.drain():
+            messages += self._events.update(detections, self._read_s, self._start_utc_s)
+        messages += self._events.finish(self.detector.settled(), self._read_s)
         self._begin_stretch()
         return messages
 
@@ -107,8 +113,8 @@ class Listener:
     def reset(self) -> None:
         """Forget everything, and start a new stream at time 0."""
         self._samples_read, self._start_utc_s = 0, 0.0
-        self._events = EventWriter(self._name, self._geometry)
-        self.tracker.reset()
+        self._events = EventWriter(self._name, self._geometry, self._wanted)
+        self.detector.reset()
         self._begin_stretch()
 
     def close(self) -> None:
@@ -125,10 +131,9 @@ class Listener:
         return self._samples_read / self.sample_rate_hz
 
     def _begin_stretch(self) -> None:
-        self._stretch_start_s, self._blocks = self._read_s, 0
+        self._stretch_start_s = self._read_s
         self.front_end.reset()
-        self.tracker.interrupt()
-        self.namer.reset()
+        self.detector.interrupt()
 
     def _checked(self, samples: np.ndarray) -> np.ndarray:
         samples = np.asarray(samples)
@@ -142,25 +147,5 @@ class Listener:
         self.array.check_stream(samples.shape[1], "the (samples, channels) input")
         return samples
 
-    def _decide(self, block: Block) -> list[Message]:
-        self._blocks += 1
-        self.tracker.update(block)
-        self.namer.update(block, self.tracker.sources)
-        now_s = self._stretch_start_s + self._blocks * self.block_s
-        return self._events.update(self._detections(), now_s, self._start_utc_s)
-
-    def _detections(self) -> list[Detection]:
-        return [self._detection(track) for track in self.tracker.sources]
-
-    def _detection(self, track: Track) -> Detection:
-        evidence = self.namer.evidence[track]
-        start_s, first_centre_s = self._stretch_start_s, self.front_end.first_centre_s
-        return Detection(
-            key=track,
-            label=evidence.label,
-            confidence=evidence.confidence,
-            direction=track.reported,
-            level_db=10 * math.log10(track.loudest_power * self._mean_square),
-            onset_s=start_s + max(0, first_centre_s + track.onset_frame * self._hop_s),
-            last_heard_s=start_s + first_centre_s + track.offset_frame * self._hop_s,
-        )
+    def _frame_time_s(self, frame: float) -> float:
+        return self._stretch_start_s + max(0, self.front_end.first_centre_s + frame * self._hop_s)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from edge.audio.channel_check import ChannelCheck
 from edge.audio.choose import open_source
-from edge.audio.source import Source
+from edge.audio.source import Chunk, Source
 from edge.demo.scene import DEMO_ARRAY, DemoSource
 from edge.inference.bundle import load_bundle
 from edge.listener import Listener
@@ -49,13 +49,18 @@ def open_pipeline(
             precision=settings.precision,
             name=settings.name,
             state_dir=settings.state_dir,
+            speed_of_sound_m_s=settings.speed_of_sound_m_s,
         ) as listener,
     ):
         yield source, listener
 
 
 def listen(
-    source: Source, listener: Listener, send: Callable[[Message], None], duration_s: float | None
+    source: Source,
+    listener: Listener,
+    send: Callable[[Message], None],
+    duration_s: float | None,
+    heard: Callable[[Chunk], None] = lambda _: None,
 ) -> None:
     """Open events get their end however the stream stops."""
     remaining = round(duration_s * source.rate_hz) if duration_s else math.inf
@@ -63,7 +68,8 @@ def listen(
     channels = ChannelCheck(listener.array.channel_map)
     try:
         with _stop_signals() as stop:
-            for samples, lost, end_utc_s, broken in source:
+            for chunk in source:
+                samples, lost, end_utc_s, broken = chunk
                 messages = listener.skip(lost) if lost or broken else []
                 remaining -= lost
                 if len(samples):
@@ -73,6 +79,7 @@ def listen(
                     channels.add(samples)
                 for message in messages:
                     send(message)
+                heard(chunk._replace(samples=samples))
                 if stop or remaining <= 0 or (not len(samples) and time.monotonic() > deadline):
                     break
     finally:

@@ -37,6 +37,8 @@ class Settings(BaseModel):
     name: str = Field(default_factory=default_name)
     state_dir: Path | None = None
     duration: float | None = Field(None, gt=0, le=1e9)  # Seconds of stream.
+    speed_of_sound_m_s: float = Field(343.0, ge=290, le=380)
+    view: int | str | None = None  # PORT on loopback, or HOST:PORT.
 
     @field_validator("name")
     @classmethod

@@ -1,8 +1,5 @@
 """edge-run."""
 
-from collections.abc import Callable
-from contextlib import ExitStack, closing
-from importlib.metadata import version
 from typing import Annotated
 
 from typer import Option
@@ -14,11 +11,10 @@ from edge.demo.report import print_comparison
 from edge.demo.scene import SCENE_S
 from edge.listener import Listener
 from edge.message import Message
-from edge.publish.broker import parse_broker
 from edge.publish.stdout import print_headings, print_json, print_row
-from edge.session import listen, open_pipeline
+from edge.service import Observer, serve
 from firmware_config.errors import EdgeError
-from firmware_config.settings import Settings, load_settings
+from firmware_config.settings import load_settings
 
 
 def run(
@@ -50,47 +46,30 @@ def run(
         state_dir=state_dir,
         duration=duration,
     )
-    found: list[Message] = []
-    with open_pipeline(settings, SCENE_S if demo else None) as (audio, listener):
-        sinks = [_printer(as_json), found.append] if demo else [_printer(as_json)]
-        _publish(audio, listener, settings, sinks)
+    kept = _Kept()
+    serve(settings, [_Printer(as_json), *[kept] * demo], SCENE_S if demo else None)
     if demo:
-        print_comparison(found, to_stderr=wants_json(as_json))
+        print_comparison(kept.messages, to_stderr=wants_json(as_json))
 
 
-def _printer(as_json: bool) -> Callable[[Message], None]:
-    if wants_json(as_json):
-        return print_json
-    print_headings()
-    return print_row
+class _Printer(Observer):
+    def __init__(self, as_json: bool) -> None:
+        self._json = wants_json(as_json)
+
+    def opened(self, source: Source, listener: Listener) -> None:
+        if not self._json:
+            print_headings()
+
+    def send(self, message: Message) -> None:
+        (print_json if self._json else print_row)(message)
 
 
-def _publish(
-    source: Source, listener: Listener, settings: Settings, sinks: list[Callable[[Message], None]]
-) -> None:
-    def send(message: Message) -> None:
-        for sink in sinks:
-            sink(message)
+class _Kept(Observer):
+    def __init__(self) -> None:
+        self.messages: list[Message] = []
 
-    with ExitStack() as stack:
-        if settings.mqtt:
-            from edge.publish.mqtt import MqttPublisher  # Late: paho and ssl are slow to import.
-
-            status = {
-                "state": "listening",
-                "version": version("edge-seld"),
-                "model": listener.bundle.manifest.model,
-                "classes": listener.bundle.manifest.classes,
-                "backend": listener.backend.name,
-                "precision": listener.backend.precision,
-                "array": listener.array.name,
-            }
-            publisher = MqttPublisher(
-                parse_broker(settings.mqtt), settings.name, status, source.live
-            )
-            publisher.wait_for_broker()
-            sinks = [stack.enter_context(closing(publisher)).send, *sinks]
-        listen(source, listener, send, settings.duration)
+    def send(self, message: Message) -> None:
+        self.messages.append(message)
 
 
 def main() -> None:

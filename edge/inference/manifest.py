@@ -1,10 +1,12 @@
 """`model.json`: all that is needed to feed a network and to read its output."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from edge.frontend.settings import FrontEndSettings
+from firmware_config.errors import EdgeError
 
 FORMAT_VERSION = 1
 UNKNOWN = "unknown"
@@ -41,6 +43,16 @@ class ModelDescription(BaseModel):
         if strays := self.thresholds.keys() - set(self.classes):
             raise ValueError(f"a threshold for {', '.join(sorted(strays))}, which is no class")
         return self
+
+    def with_thresholds(self, thresholds: Mapping[str, float]) -> "ModelDescription":
+        for name, threshold in thresholds.items():
+            if name not in self.classes:
+                raise EdgeError(
+                    f"thresholds: the model has no class {name!r}; use {', '.join(self.classes)}"
+                )
+            if not 0 <= threshold <= 1:
+                raise EdgeError(f"thresholds: {name} is {threshold}; use a value from 0 to 1")
+        return self.model_copy(update={"thresholds": {**self.thresholds, **thresholds}})
 
     @property
     def step_shape(self) -> tuple[int, int, int, int]:

@@ -9,7 +9,7 @@ from edge.frontend.gcc import CROSS_BITS, microphone_pairs, phasors
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stft import Spectra
 from edge.localize.ambisonics import VIRTUAL_HZ, IntensityPhasors
-from edge.localize.geometry import SPEED_OF_SOUND_M_S, Geometry
+from edge.localize.geometry import Geometry
 
 _LOWEST_HZ = 120.0
 _HIGHEST_SHARE = 0.95  # Of the Nyquist frequency, above which converters alias.
@@ -33,13 +33,13 @@ class Beam:
         self.band = ((hz >= _LOWEST_HZ) & (hz <= top_hz)).astype(np.float32)
         self.to_phasors: Callable[[Spectra], np.ndarray] = phasors
         if geometry.ambisonics:
-            self.to_phasors = IntensityPhasors(geometry.ambisonics, SPEED_OF_SOUND_M_S)
+            self.to_phasors = IntensityPhasors(geometry.ambisonics, geometry.speed_of_sound_m_s)
             hz = np.full_like(hz, VIRTUAL_HZ)
         self.radians_per_s = 2 * np.pi * hz
 
         spacings_m = geometry.spacings_m[microphone_pairs(self._microphones)]
         # (pairs, bins): the coherence of sound that comes from all sides.
-        self.diffuse = np.sinc(2 * np.outer(spacings_m, hz) / SPEED_OF_SOUND_M_S)
+        self.diffuse = np.sinc(2 * np.outer(spacings_m, hz) / geometry.speed_of_sound_m_s)
         chance = np.square(self.diffuse).sum(axis=0) / max(1, len(spacings_m))
         self._chance = chance.astype(np.float32)
         self.contrast = self.band / (1 + _MISMATCH - self._chance)
@@ -47,7 +47,7 @@ class Beam:
         # In theory a bin's weight grows with frequency; the root keeps the top from deciding all.
         self._slope_weight = self.band * np.sqrt(hz / hz[-1]) / self.radians_per_s[-1]
         self._delays_to_offset = np.linalg.pinv(geometry.positions_m @ geometry.axes.T) * (
-            SPEED_OF_SOUND_M_S * 2.0**-CROSS_BITS / self._microphones
+            geometry.speed_of_sound_m_s * 2.0**-CROSS_BITS / self._microphones
         )
 
     def steer(self, unit: np.ndarray, directions: np.ndarray) -> Steered:

@@ -35,8 +35,9 @@ class Geometry:
     in front (to the left if the line points forward).
     """
 
-    def __init__(self, array: Array) -> None:
-        self.ambisonics = array.ambisonics
+    def __init__(self, array: Array, speed_of_sound_m_s: float = SPEED_OF_SOUND_M_S) -> None:
+        self.array, self.ambisonics = array, array.ambisonics
+        self.speed_of_sound_m_s = speed_of_sound_m_s
         positions = VIRTUAL_POSITIONS_M if array.ambisonics else np.array(array.positions_m)
         self._sphere_radius_m = array.sphere_radius_m
         self.positions_m = positions - positions.mean(axis=0)
@@ -54,11 +55,11 @@ class Geometry:
     def arrival_s(self, directions: np.ndarray) -> np.ndarray:
         """(..., 3) directions to (..., microphones) arrival times, relative to the centre."""
         if self._sphere_radius_m is None:
-            return directions @ self.positions_m.T / -SPEED_OF_SOUND_M_S
+            return directions @ self.positions_m.T / -self.speed_of_sound_m_s
         # On the shadowed side of a rigid sphere, sound creeps round the surface.
         facing = (directions @ self._outward.T).clip(-1, 1)
         path = np.where(facing > 0, facing, np.arcsin(facing))
-        return path * (self._sphere_radius_m / -SPEED_OF_SOUND_M_S)
+        return path * (self._sphere_radius_m / -self.speed_of_sound_m_s)
 
     def direction_from(self, seen: np.ndarray) -> np.ndarray:
         """The direction whose components along `axes` are `seen`, or the nearest that exists."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.frontend.gcc import CROSS_BITS, cross_spectra, microphone_pairs
 from edge.localize.beam import Beam
-from edge.localize.geometry import SPEED_OF_SOUND_M_S, Geometry
+from edge.localize.geometry import Geometry
 from edge.localize.weights import stands_out
 
 _MOST_WAVELENGTHS = 6.0  # Across the array. Higher frequencies would need a far finer grid.
@@ -28,9 +28,10 @@ class Search:
         aperture_m = geometry.spacings_m.max()
         radians_per_s = beam.radians_per_s[beam.band > 0].astype(float)
         top = min(
-            radians_per_s[-1], 2 * np.pi * _MOST_WAVELENGTHS * SPEED_OF_SOUND_M_S / aperture_m
+            radians_per_s[-1],
+            2 * np.pi * _MOST_WAVELENGTHS * geometry.speed_of_sound_m_s / aperture_m,
         )
-        wavelengths = top / (2 * np.pi) * aperture_m / SPEED_OF_SOUND_M_S
+        wavelengths = top / (2 * np.pi) * aperture_m / geometry.speed_of_sound_m_s
         self._directions = _grid(geometry, spacing=min(0.13, 0.35 / wavelengths))
 
         earlier, later = microphone_pairs(len(geometry.positions_m))

@@ -19,8 +19,8 @@ class StageTimer:
         self.samples_ms: dict[str, list[float]] = {stage: [] for stage in STAGES}
         for stage, part, method in (
             ("front_end", listener.front_end, "process"),
-            ("localise", listener.tracker, "update"),
-            ("naming_features", listener.namer, "update"),
+            ("localise", listener.detector.tracker, "update"),
+            ("naming_features", listener.detector.namer, "update"),
             ("network", listener.backend, "infer"),
             ("events", listener, "process"),
         ):
