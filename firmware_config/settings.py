@@ -3,7 +3,7 @@
 import os
 import socket
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -14,6 +14,17 @@ from firmware_config.toml_file import Version1, read_toml
 ALSA_PREFIX = "alsa:"
 BackendName = Literal["auto", "onnxruntime", "tensorrt"]
 PrecisionChoice = Literal["auto", "fp32", "fp16", "int8"]
+# The keys that name something to read. With `state_dir` they are all the paths there are.
+FILE_KEYS = (
+    "source",
+    "array",
+    "model",
+    "mqtt_password_file",
+    "mqtt_ca_file",
+    "mqtt_cert_file",
+    "mqtt_key_file",
+)
+_Azimuth = Annotated[float, Field(ge=-180, le=360)]
 
 
 def default_name() -> str:
@@ -34,11 +45,21 @@ class Settings(BaseModel):
     backend: BackendName = "auto"
     precision: PrecisionChoice = "auto"
     mqtt: str | None = Field(None, repr=False)  # It may hold a password.
+    mqtt_password_file: Path | None = None
+    mqtt_ca_file: Path | None = None
+    mqtt_cert_file: Path | None = None
+    mqtt_key_file: Path | None = None
+    home_assistant: bool = True
+    outbox_mb: float = Field(100.0, ge=1, le=1e5)
     name: str = Field(default_factory=default_name)
     state_dir: Path | None = None
     duration: float | None = Field(None, gt=0, le=1e9)  # Seconds of stream.
     speed_of_sound_m_s: float = Field(343.0, ge=290, le=380)
     view: int | str | None = None  # PORT on loopback, or HOST:PORT.
+    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
+    classes: tuple[str, ...] | None = Field(None, min_length=1)  # To publish. None is all.
+    ignore_sectors_deg: tuple[tuple[_Azimuth, _Azimuth], ...] = ()  # Counter-clockwise: from, to.
+    power_mode: int | str | None = None  # An nvpmodel mode, which the installed package sets.
 
     @field_validator("name")
     @classmethod
@@ -47,16 +68,37 @@ class Settings(BaseModel):
             raise ValueError("is part of MQTT topics; use 1 to 64 characters, and none of / + #")
         return name
 
+    @field_validator("ignore_sectors_deg", mode="before")
+    @classmethod
+    def _are_pairs(cls, sectors: Any) -> Any:
+        lists = (list, tuple)
+        if not isinstance(sectors, lists) or any(
+            not isinstance(each, lists) or len(each) != 2 for each in sectors
+        ):
+            raise ValueError("write a list of [from, to] azimuths, such as [[30, 60], [170, -170]]")
+        return sectors
+
+    def files(self) -> dict[str, Path]:
+        """The files and folders that these settings name, by key. Cards and presets are neither."""
+        named = {key: getattr(self, key) for key in FILE_KEYS}
+        return {
+            key: Path(value)
+            for key, value in named.items()
+            if value
+            and not str(value).startswith(ALSA_PREFIX)
+            and not (key == "array" and value in PRESETS)
+        }
+
 
 def load_settings(config: Path | None = None, **options: Any) -> Settings:
     """Options that are None are left to the file. The file's paths start from its own folder."""
     stored: dict[str, Any] = {}
     if config:
-        stored = read_toml(config, Settings).model_dump(exclude_unset=True)
-        for key in stored.keys() & {"source", "array", "model", "state_dir"}:
-            value = str(stored[key])
-            if not (value.startswith(ALSA_PREFIX) or (key == "array" and value in PRESETS)):
-                stored[key] = str(config.parent / os.path.expanduser(value))  # noqa: PTH111
+        settings = read_toml(config, Settings)
+        stored = settings.model_dump(exclude_unset=True)
+        for key, path in (settings.files() | {"state_dir": settings.state_dir}).items():
+            if path:
+                stored[key] = str(config.parent / os.path.expanduser(path))  # noqa: PTH111
     try:
         return Settings(**stored | {k: v for k, v in options.items() if v is not None})
     except ValidationError as error:
