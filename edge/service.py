@@ -1,7 +1,7 @@
 """Listen to one source for as long as it lasts, and hand on what is heard."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
 from importlib.metadata import version
 
 from edge.audio.source import Chunk, Source
@@ -25,8 +25,15 @@ class Observer:
         """Each message, in order."""
 
 
-def serve(settings: Settings, observers: Sequence[Observer], demo_s: float | None = None) -> None:
-    with open_pipeline(settings, demo_s) as (source, listener), ExitStack() as stack:
+def serve(
+    settings: Settings,
+    observers: Sequence[Observer],
+    demo_s: float | None = None,
+    *,
+    pipeline: AbstractContextManager[tuple[Source, Listener]] | None = None,
+    amend: Callable[[Message], Message] | None = None,
+) -> bool:
+    with pipeline or open_pipeline(settings, demo_s) as (source, listener), ExitStack() as stack:
         sinks = [observer.send for observer in observers]
         if settings.mqtt:
             from edge.publish.mqtt import MqttPublisher  # Late: paho and ssl are slow to import.
@@ -47,6 +54,7 @@ def serve(settings: Settings, observers: Sequence[Observer], demo_s: float | Non
             sinks.insert(0, stack.enter_context(closing(publisher)).send)
 
         def send(message: Message) -> None:
+            message = amend(message) if amend else message
             for sink in sinks:
                 sink(message)
 
@@ -56,4 +64,4 @@ def serve(settings: Settings, observers: Sequence[Observer], demo_s: float | Non
 
         for observer in observers:
             observer.opened(source, listener)
-        listen(source, listener, send, settings.duration, heard)
+        return listen(source, listener, send, settings.duration, heard)

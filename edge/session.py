@@ -2,7 +2,6 @@
 
 import logging
 import math
-import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +13,9 @@ from edge.demo.scene import DEMO_ARRAY, DemoSource
 from edge.inference.bundle import load_bundle
 from edge.listener import Listener
 from edge.message import Message
+from edge.signals import stop_signals
+from edge.wanted import wanted_by
+from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
 from firmware_config.settings import Settings
@@ -39,20 +41,23 @@ def open_pipeline(
     else:
         array = load_array(settings.array)
         source = open_source(settings.source, array, load_bundle(settings.model).manifest.front_end)
-    with (
-        source,
-        Listener(
-            array,
-            settings.model,
-            sample_rate_hz=source.rate_hz,
-            backend=settings.backend,
-            precision=settings.precision,
-            name=settings.name,
-            state_dir=settings.state_dir,
-            speed_of_sound_m_s=settings.speed_of_sound_m_s,
-        ) as listener,
-    ):
+    with source, open_listener(settings, array, source.rate_hz) as listener:
         yield source, listener
+
+
+def open_listener(settings: Settings, array: Array, rate_hz: int) -> Listener:
+    return Listener(
+        array,
+        settings.model,
+        sample_rate_hz=rate_hz,
+        backend=settings.backend,
+        precision=settings.precision,
+        name=settings.name,
+        state_dir=settings.state_dir,
+        speed_of_sound_m_s=settings.speed_of_sound_m_s,
+        thresholds=settings.thresholds,
+        wanted=wanted_by(settings, load_bundle(settings.model).manifest, array),
+    )
 
 
 def listen(
@@ -61,13 +66,13 @@ def listen(
     send: Callable[[Message], None],
     duration_s: float | None,
     heard: Callable[[Chunk], None] = lambda _: None,
-) -> None:
-    """Open events get their end however the stream stops."""
+) -> bool:
+    """Open events get their end however the stream stops. True if a signal stopped it."""
     remaining = round(duration_s * source.rate_hz) if duration_s else math.inf
     deadline = time.monotonic() + (duration_s or math.inf) + _STALLED_GRACE_S
     channels = ChannelCheck(listener.array.channel_map)
     try:
-        with _stop_signals() as stop:
+        with stop_signals() as stop:
             for chunk in source:
                 samples, lost, end_utc_s, broken = chunk
                 messages = listener.skip(lost) if lost or broken else []
@@ -87,16 +92,4 @@ def listen(
             send(message)
     if channels.fault:
         log.warning("%s: the microphones' channels %s", source.name, channels.fault)
-
-
-@contextmanager
-def _stop_signals() -> Iterator[list[int]]:
-    """Signals are noted rather than raised, so that none lands in the middle of a message."""
-    received: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM)
-    before = [signal.signal(each, lambda number, _: received.append(number)) for each in numbers]
-    try:
-        yield received
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
+    return bool(stop)

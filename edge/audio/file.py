@@ -40,6 +40,7 @@ class FileSource(Source):
         if re.search(r"^data : \d+ \(should be", self._file.extra_info, re.MULTILINE):
             log.warning("%s: shorter than its header says; reading what is there", path)
         self.rate_hz, self.channels = self._file.samplerate, self._file.channels
+        self.duration_s = self._file.frames / self.rate_hz
         self._chunk_samples = round(_CHUNK_S * self.rate_hz)
         self._dtype = "int16" if self._file.subtype == "PCM_16" else "float32"
 

@@ -19,6 +19,8 @@ class Source(ABC):
     rate_hz: int
     channels: int
     live: bool
+    fault: str | None = None  # Why a card is giving no audio.
+    overruns = 0
 
     @abstractmethod
     def __iter__(self) -> Iterator[Chunk]: ...
