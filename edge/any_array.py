@@ -24,10 +24,21 @@ class AnyArrayDetector:
     ) -> None:
         self._front_end, self._clock, self._frames = description.front_end, clock, 0
         self.tracker = Tracker(geometry, description.front_end, source_rate_hz)
-        self.namer = Namer(description, backend, self.tracker.beam, len(geometry.positions_m))
+        self.namer = Namer(description, backend, len(geometry.positions_m))
+        self._geometry = geometry
+        self._some_microphones: tuple[int, ...] | None = None
+
+    def use_microphones(self, microphones: tuple[int, ...]) -> bool:
+        if self._geometry.ambisonics:
+            return False
+        self._some_microphones = microphones
+        if len(microphones) == len(self._geometry.positions_m):
+            self._some_microphones = None
+        self.tracker.use(self._geometry.part(microphones))
+        return True
 
     def process(self, spectra: Spectra) -> Iterator[tuple[int, list[Detection]]]:
-        for block in split_blocks(spectra, self.tracker.beam.to_phasors):
+        for block in split_blocks(spectra, self.tracker.beam.to_phasors, self._some_microphones):
             self._frames += BLOCK_FRAMES
             self.tracker.update(block)
             self.namer.update(block, self.tracker.sources)

@@ -32,6 +32,9 @@ class Detector(Protocol):
     def process(self, spectra: Spectra) -> Iterable[tuple[int, list[Detection]]]:
         """Take whole blocks. For each decision, give the frames read by then and the sources."""
 
+    def use_microphones(self, microphones: tuple[int, ...]) -> bool:
+        """From now on ignore the other microphones' spectra, or return False if that cannot be."""
+
     def drain(self) -> Iterable[list[Detection]]:
         """The stream has broken off: make the decisions that were waiting for more of it."""
 

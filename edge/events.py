@@ -19,13 +19,14 @@ class _Event:
     time: str
     told: Detection
     latest: Detection
+    geometry: Geometry  # Of the microphones that last heard it.
 
 
 class EventWriter:
     def __init__(
         self, device: str, geometry: Geometry, wanted: Callable[[Detection], bool] | None = None
     ) -> None:
-        self._device, self._geometry, self._wanted = device, geometry, wanted
+        self._device, self.geometry, self._wanted = device, geometry, wanted
         self._run = secrets.token_hex(4)
         self._events_started = self._messages_sent = 0
         self._open: dict[object, _Event] = {}
@@ -45,9 +46,10 @@ class EventWriter:
                 event = self._open[detection.key] = self._start(detection, start_utc_s)
                 messages.append(self._message(event, "start", now_s))
                 continue
-            event.latest = detection
+            reshaped = self.geometry.rank != event.geometry.rank
+            event.latest, event.geometry = detection, self.geometry
             turned = detection.direction.dot(event.told.direction) < _TURNED_COSINE
-            if turned or detection.label != event.told.label:
+            if turned or reshaped or detection.label != event.told.label:
                 messages.append(self._message(event, "update", now_s))
         return messages
 
@@ -62,11 +64,12 @@ class EventWriter:
         self._events_started += 1
         onset = datetime.fromtimestamp(start_utc_s + detection.onset_s, timezone.utc)
         time = onset.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        return _Event(f"{self._run}-{self._events_started}", time, detection, detection)
+        identity = f"{self._run}-{self._events_started}"
+        return _Event(identity, time, detection, detection, self.geometry)
 
     def _message(self, event: _Event, phase: Phase, now_s: float) -> Message:
         detection = event.told = event.latest
-        azimuth, elevation = self._geometry.angles_deg(detection.direction)
+        azimuth, elevation = event.geometry.angles_deg(detection.direction)
         self._messages_sent += 1
         return {
             "schema": 1,
@@ -81,7 +84,7 @@ class EventWriter:
             if azimuth is None
             else ((round(azimuth * 10) + 1800) % 3600 - 1800) / 10,
             "elevation": None if elevation is None else round(elevation * 10) / 10,
-            "ambiguity": self._geometry.ambiguity,
+            "ambiguity": event.geometry.ambiguity,
             "level_db": round(detection.level_db, 1),
             "onset": round(detection.onset_s, 3),
             "offset": round(detection.last_heard_s, 3) if phase == "end" else None,

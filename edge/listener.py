@@ -11,6 +11,8 @@ from edge.choose_detector import open_detector
 from edge.detector import Detection
 from edge.events import EventWriter
 from edge.frontend.stream import SpectrumStream
+from edge.health import Health
+from edge.health.monitor import Monitor, Selection
 from edge.inference.bundle import load_bundle
 from edge.inference.choose import open_backend
 from edge.localize.block import BLOCK_FRAMES
@@ -63,6 +65,9 @@ class Listener:
         self.detector = open_detector(
             manifest, self.backend, self._geometry, sample_rate_hz, self._frame_time_s
         )
+        self._monitor = Monitor(self._geometry, manifest.front_end, sample_rate_hz)
+        self._selection = self._monitor.selection
+        self._in_use = self._selection.microphones
         self._one_blas_thread = OneBlasThread()
         self.reset()
 
@@ -88,11 +93,12 @@ class Listener:
         )
         with self._one_blas_thread:
             for start in range(0, len(samples), piece):
-                if spectra := self.front_end.process(samples[start : start + piece]):
-                    for frames, detections in self.detector.process(spectra):
-                        now_s = self._stretch_start_s + frames * self._hop_s
-                        messages += self._events.update(detections, now_s, self._start_utc_s)
+                messages += self._process_piece(samples[start : start + piece])
         return messages
+
+    def health(self) -> Health:
+        """The microphones' states and levels. Call it from the thread that calls `process`."""
+        return self._monitor.health(self._in_use, self._events.geometry)
 
     def flush(self) -> list[Message]:
         """End the open events. Call this when the stream ends."""
@@ -114,6 +120,9 @@ class Listener:
         """Forget everything, and start a new stream at time 0."""
         self._samples_read, self._start_utc_s = 0, 0.0
         self._events = EventWriter(self._name, self._geometry, self._wanted)
+        self._monitor.reset()
+        if self._selection != self._monitor.selection:
+            self._select(self._monitor.selection)
         self.detector.reset()
         self._begin_stretch()
 
@@ -130,9 +139,30 @@ class Listener:
     def _read_s(self) -> float:
         return self._samples_read / self.sample_rate_hz
 
+    def _process_piece(self, samples: np.ndarray) -> list[Message]:
+        messages: list[Message] = []
+        for spectra, selection in self._monitor.process(samples, self.front_end.process(samples)):
+            if selection != self._selection:
+                self._select(selection)
+            for frames, detections in self.detector.process(spectra):
+                now_s = self._stretch_start_s + frames * self._hop_s
+                messages += self._events.update(detections, now_s, self._start_utc_s)
+        return messages
+
+    def _select(self, selection: Selection) -> None:
+        self._selection = selection
+        # Where the microphones are is unknown once channels have moved, so one is all that is left.
+        microphones = selection.microphones[:1] if selection.moved else selection.microphones
+        if self.detector.use_microphones(microphones):
+            self._in_use = microphones
+        self._events.geometry = self._geometry.part(
+            microphones if selection.moved else self._in_use
+        )
+
     def _begin_stretch(self) -> None:
         self._stretch_start_s = self._read_s
         self.front_end.reset()
+        self._monitor.interrupt()
         self.detector.interrupt()
 
     def _checked(self, samples: np.ndarray) -> np.ndarray:

@@ -1,12 +1,13 @@
 """A block of frames, the unit in which sources are found and followed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from edge.frontend.stft import Spectra
+from edge.localize.beam import Beam
 from edge.localize.floor import SILENCE, Background
 
 BLOCK_FRAMES = 4
@@ -19,6 +20,7 @@ class Block:
     power: np.ndarray  # (frames, bins) float32: the channels' mean, with samples at +-1.
     to_phasors: Callable[[Spectra], np.ndarray]
     # The tracker fills these in.
+    beam: Beam = field(init=False)
     background: Background = field(init=False)
     coherences: dict[object, np.ndarray] = field(default_factory=dict)
 
@@ -28,9 +30,20 @@ class Block:
         return self.to_phasors(self.spectra)
 
 
-def split_blocks(spectra: Spectra, to_phasors: Callable[[Spectra], np.ndarray]) -> Iterator[Block]:
+def split_blocks(
+    spectra: Spectra,
+    to_phasors: Callable[[Spectra], np.ndarray],
+    microphones: Sequence[int] | None = None,
+) -> Iterator[Block]:
+    """With `microphones`, blocks hold only those, and the sum is scaled up as if it held all."""
+    channels = spectra.power.shape[1]
+    if microphones:
+        mantissa, power = (each.take(microphones, 1) for each in (spectra.mantissa, spectra.power))
+        spectra = Spectra(mantissa, spectra.exponent, power)
     summed = np.add.reduce(spectra.power, axis=1)
-    scale = np.ldexp(1 / spectra.power.shape[1], 2 * spectra.exponent)
+    if microphones:
+        summed *= channels / len(microphones)
+    scale = np.ldexp(1 / channels, 2 * spectra.exponent)
     power = (summed * scale[:, None]).astype(np.float32)
     power += SILENCE
     for start in range(0, len(power), BLOCK_FRAMES):

@@ -61,6 +61,10 @@ class NoiseFloor:
         margin = self._margin * (_MARGIN_RISE if bins_above > _STRAY_BINS else _MARGIN_FALL)
         self._margin = min(max(margin, _LEAST_MARGIN), _MOST_MARGIN)
 
+    def widen(self) -> None:
+        """Find the margin afresh: with fewer microphones, noise averages out less."""
+        self._margin = max(self._margin, _FIRST_MARGIN)
+
     def _least_lately(self) -> np.ndarray:
         self._window_least = np.minimum(self._window_least, self._smoothed)
         if self._blocks % (MEMORY_BLOCKS // _WINDOWS) == 0:

@@ -1,6 +1,7 @@
 """What an array's shape can tell about direction, and when a plane wave reaches each microphone."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -52,6 +53,16 @@ class Geometry:
         sides = [blind @ side for side in preferred if np.linalg.norm(blind @ side) > 0.3]
         self.side = sides[0] / np.linalg.norm(sides[0]) if sides else np.zeros(3)
 
+    def part(self, microphones: Sequence[int]) -> "Geometry":
+        """That of some of the microphones. One alone, of any array, tells no direction."""
+        if len(microphones) == 1:
+            return Geometry(Array(positions_m=((0, 0, 0),)), self.speed_of_sound_m_s)
+        if len(microphones) == self.array.microphones:
+            return self
+        positions = tuple(self.array.positions_m[index] for index in microphones)
+        array = Array(positions_m=positions, sphere_radius_m=self._sphere_radius_m)
+        return Geometry(array, self.speed_of_sound_m_s)
+
     def arrival_s(self, directions: np.ndarray) -> np.ndarray:
         """(..., 3) directions to (..., microphones) arrival times, relative to the centre."""
         if self._sphere_radius_m is None:
@@ -61,12 +72,17 @@ class Geometry:
         path = np.where(facing > 0, facing, np.arcsin(facing))
         return path * (self._sphere_radius_m / -self.speed_of_sound_m_s)
 
-    def direction_from(self, seen: np.ndarray) -> np.ndarray:
-        """The direction whose components along `axes` are `seen`, or the nearest that exists."""
+    def direction_from(self, seen: np.ndarray, side: np.ndarray | None = None) -> np.ndarray:
+        """The direction whose components along `axes` are `seen`, or the nearest that exists.
+
+        `side` replaces the usual choice among the directions that the array confuses.
+        """
         length_squared = float(seen @ seen)
         if self.rank == 3 or length_squared >= 1:
             return seen @ self.axes / math.sqrt(length_squared)
-        return seen @ self.axes + self.side * math.sqrt(1 - length_squared)
+        return seen @ self.axes + (self.side if side is None else side) * math.sqrt(
+            1 - length_squared
+        )
 
     def angles_deg(self, direction: np.ndarray) -> tuple[float | None, float | None]:
         """Azimuth and elevation, with None for what the array cannot tell."""

@@ -23,6 +23,11 @@ class Motion:
         self._mean_error = self._line_error = self._error_weight = 0.0
         self._moving = False
 
+    @property
+    def information(self) -> float:
+        """The weight of the recent measurements."""
+        return self._line_weight
+
     def advance(self) -> bool:
         """Move on by one block, and say whether the position changed."""
         self._centre_age += 1

@@ -22,6 +22,8 @@ class Track:
         self, geometry: Geometry, beam: Beam, direction: np.ndarray, before: Background, onset: int
     ) -> None:
         self._geometry, self._beam = geometry, beam
+        self.found_with_rank = geometry.rank
+        self._side: np.ndarray | None = None
         self.direction = self.reported = direction
         self.seen = geometry.axes @ direction  # Its components along the array's axes.
         self.before = before  # The background, before this sound joined it.
@@ -35,6 +37,15 @@ class Track:
         self.record = Record()
         self._repeats = np.ones_like(before.floor)
         self._motion = Motion(self.seen, 1e-6)
+
+    def use(self, geometry: Geometry, beam: Beam) -> None:
+        """Go on with other microphones. What they cannot tell of its direction stays as it was."""
+        self._geometry, self._beam, self._side = geometry, beam, None
+        self.seen = geometry.axes @ self.direction
+        unseen = self.direction - self.seen @ geometry.axes
+        if geometry.rank < self.found_with_rank and unseen.any():
+            self._side = unseen / np.linalg.norm(unseen)
+        self._motion = Motion(self.seen, self._motion.information)
 
     def background(self, current: Background) -> Background:
         """A steady sound fades into the current background after a while, unless it has a name."""
@@ -82,7 +93,7 @@ class Track:
         return float(apart.dot(apart)) ** 0.5
 
     def _point(self, position: np.ndarray) -> None:
-        self.direction = self._geometry.direction_from(position)
+        self.direction = self._geometry.direction_from(position, self._side)
         self.seen = self._geometry.axes.dot(self.direction)
         # The search for a moving source runs on through a pause, but a guess is not reported.
         if self.silent_blocks <= _REPORTED_COAST_BLOCKS:

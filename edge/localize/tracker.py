@@ -27,11 +27,18 @@ _STEADY_WEIGHT = 0.005  # Lets a held tone, which has no onsets, still be follow
 
 class Tracker:
     def __init__(self, geometry: Geometry, settings: FrontEndSettings, source_rate_hz: int) -> None:
-        self._bins = settings.bins
-        self.beam = Beam(geometry, settings, source_rate_hz)
-        self.gate = Gate(geometry, self.beam)
-        self._finder = Finder(geometry, self.beam)
+        self._bins, self._settings, self._source_rate_hz = settings.bins, settings, source_rate_hz
+        self._build(geometry)
         self.reset()
+
+    def use(self, geometry: Geometry) -> None:
+        """Go on with other microphones. A source ends only if they tell more than is known of it."""
+        self._build(geometry)
+        self._floor.widen()
+        self._tentative = []
+        self.sources = [track for track in self.sources if track.found_with_rank >= geometry.rank]
+        for track in self.sources:
+            track.use(geometry, self.beam)
 
     def reset(self) -> None:
         self._floor, self._onsets = NoiseFloor(self._bins), Onsets(self._bins)
@@ -48,6 +55,7 @@ class Tracker:
     def update(self, block: Block) -> None:
         """Bring `sources` up to the end of one more block."""
         self._end_frame += BLOCK_FRAMES
+        block.beam = self.beam
         now = block.background = self._floor.update(block.power)
         tracks = self.sources + self._tentative
         for track in tracks:
@@ -64,6 +72,11 @@ class Tracker:
         if self.sources or self._tentative:
             self._confirm(block)
             self._prune()
+
+    def _build(self, geometry: Geometry) -> None:
+        self.beam = Beam(geometry, self._settings, self._source_rate_hz)
+        self.gate = Gate(geometry, self.beam)
+        self._finder = Finder(geometry, self.beam)
 
     def _rest(self) -> None:
         self._onsets.forget()

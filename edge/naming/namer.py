@@ -8,7 +8,6 @@ import numpy as np
 from edge.frontend.mel import LogMel
 from edge.inference.backend import Backend
 from edge.inference.manifest import UNKNOWN, ModelDescription
-from edge.localize.beam import Beam
 from edge.localize.block import BLOCK_FRAMES, Block
 from edge.localize.track import Track
 from edge.localize.tracker import MOST_SOURCES
@@ -28,10 +27,8 @@ class _Stream:
 
 
 class Namer:
-    def __init__(
-        self, description: ModelDescription, backend: Backend, beam: Beam, microphones: int
-    ) -> None:
-        self._description, self._backend, self._beam = description, backend, beam
+    def __init__(self, description: ModelDescription, backend: Backend, microphones: int) -> None:
+        self._description, self._backend = description, backend
         self._log_mel = LogMel(description.front_end, microphones)
         self._step_blocks = description.step_frames // BLOCK_FRAMES
         self._history: deque[Block] = deque(maxlen=_HISTORY_BLOCKS)
@@ -90,6 +87,6 @@ class Namer:
 
     def _coherence(self, block: Block, track: Track) -> np.ndarray:
         if track not in block.coherences:
-            steered = self._beam.steer(block.phasors, track.direction[None])
+            steered = block.beam.steer(block.phasors, track.direction[None])
             block.coherences[track] = steered.coherence[0]
         return block.coherences[track]

@@ -1,0 +1,60 @@
+"""Find microphones that do not hear what the others hear.
+
+A microphone is judged only in bins where most of the others are coherent with some partner, so
+a room too quiet to be heard, or diffuse noise on a wide array, says nothing either way.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge.frontend.settings import FrontEndSettings
+from edge.frontend.stft import Spectra
+from edge.localize.geometry import Geometry
+
+_LOWEST_HZ, _HIGHEST_HZ, _STEP_HZ = 125.0, 3100.0, 62.5
+_FRAME_STEP = 2  # Frames that overlap add little.
+# Magnitude-squared coherence with the best partner. Chance gives 0.03 to 0.11 over one review.
+_WITNESS, _HEARS, _DEAF = 0.6, 0.45, 0.2
+_LEAST_BINS = 5
+_OUTLYING = 1.3  # Of the usual distance to the nearest neighbour.
+
+
+class Coherence:
+    def __init__(self, geometry: Geometry, settings: FrontEndSettings) -> None:
+        self._geometry = geometry
+        bin_hz = settings.sample_rate_hz / settings.fft_samples
+        self._bins = slice(
+            *(max(1, round(hz / bin_hz)) for hz in (_LOWEST_HZ, _HIGHEST_HZ, _STEP_HZ))
+        )
+        self._hz = np.arange(settings.bins)[self._bins, None] * bin_hz
+        self.trust(range(len(geometry.positions_m)))
+
+    def trust(self, trusted: Sequence[int]) -> None:
+        """Choose the witnesses."""
+        self._trusted = list(trusted)
+        others = 1 - np.eye(len(self._geometry.positions_m))
+        self._others = others[:, None, :]
+        nearest_m = np.where(others, self._geometry.spacings_m, np.inf)[self._trusted].min(axis=0)
+        # The rest cannot speak for an outlying microphone, except where any sound is coherent.
+        within_quarter_wave = self._hz * nearest_m < self._geometry.speed_of_sound_m_s / 4
+        usual_m = np.sort(nearest_m)[len(nearest_m) // 2]
+        self._comparable = within_quarter_wave | (nearest_m <= _OUTLYING * usual_m)
+
+    def verdicts(self, blocks: Sequence[Spectra]) -> dict[int, bool]:
+        """Whether each microphone hears the room, for those of which these blocks tell."""
+        bins = np.concatenate([each.mantissa[::_FRAME_STEP, :, self._bins] for each in blocks])
+        exponents = np.concatenate([each.exponent for each in blocks])[::_FRAME_STEP]
+        bins = np.multiply(bins.T, np.ldexp(1.0, exponents), order="C")
+        cross = np.square(np.abs(bins @ bins.conj().transpose(0, 2, 1)))
+        power = np.sqrt(cross.diagonal(axis1=1, axis2=2)) + 1e-30
+        cross /= power[:, :, None]
+        best = np.maximum.reduce(cross.transpose(1, 0, 2) * self._others) / power
+        witnesses = np.add.reduce(best[:, self._trusted] > _WITNESS, axis=1, keepdims=True)
+        telling = self._comparable & (witnesses > len(self._trusted) // 2)
+        counts, sums = telling.sum(axis=0).tolist(), (best * telling).sum(axis=0).tolist()
+        return {
+            index: total > _HEARS * count
+            for index, (count, total) in enumerate(zip(counts, sums, strict=True))
+            if count >= _LEAST_BINS and not _DEAF <= total / count <= _HEARS
+        }

@@ -1,0 +1,98 @@
+"""Find microphones whose level no sound in the room could explain.
+
+Levels are compared in the median band, since a room can cancel one tone at one microphone.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from statistics import median_high
+from typing import Literal
+
+import numpy as np
+
+from edge.detector import level_db
+from edge.frontend.gcc import OFFSET_BINS
+from edge.frontend.settings import FrontEndSettings
+from edge.frontend.stft import Spectra
+from edge.localize.block import BLOCK_FRAMES
+from edge.localize.geometry import Geometry
+
+Finding = Literal["silent", "faint", "weak", "loud", "overdriven"]
+
+SILENT_DB = -130.0
+_AUDIBLE_DB = -96.0  # Below half a 16-bit step, a healthy channel can round to zero.
+_LOUD_DB, _WEAK_DB, _FAINT_DB = 10.0, 18.0, 33.0  # From the median, beyond the array's own spread.
+_UNEVEN_ABOVE, _UNEVEN_BELOW = 3.0, 0.1  # Ratios of power that earn a closer look.
+_NEAREST_SOURCE_M = 0.3
+_SPHERE_SHADOW_DB = 6.0
+_LOWEST_HZ, _BANDS = 180.0, 7
+
+
+class Levels:
+    def __init__(self, geometry: Geometry, settings: FrontEndSettings, top_hz: float) -> None:
+        array = geometry.array
+        # How far healthy microphones can differ: one may be nearer the source, or in shadow.
+        self.spread_db = 20 * math.log10(1 + geometry.spacings_m.max() / _NEAREST_SOURCE_M)
+        self.spread_db += _SPHERE_SHADOW_DB if array.sphere_radius_m else 0
+        # A source on an axis leaves the other two ambisonic channels silent; W hears everything.
+        self._must_hear = 1 if array.ambisonics else array.microphones
+        bin_hz = settings.sample_rate_hz / settings.fft_samples
+        edges = np.geomspace(max(_LOWEST_HZ / bin_hz, OFFSET_BINS), top_hz / bin_hz, _BANDS + 1)
+        edges = np.unique(edges.round().astype(int))
+        self._bins, self._band_starts = slice(edges[0], edges[-1]), edges[:-1] - edges[0]
+        self._full_scale = 10 ** (-level_db(1, settings) / 10)  # A block's power at 0 dBFS.
+        self._audible = self._full_scale * 10 ** (_AUDIBLE_DB / 10)
+        self._audible_by_band = self._audible * np.diff(edges) / settings.bins
+        self._gains_squared = np.square(array.gains or 1.0)
+
+    def glance(self, spectra: Spectra) -> Iterator[tuple[list[float], float]]:
+        """Each block's last frame: its microphones' powers, and the factor to full scale."""
+        last = slice(BLOCK_FRAMES - 1, None, BLOCK_FRAMES)
+        powers = np.add.reduce(spectra.power[last, :, OFFSET_BINS:], axis=2).tolist()
+        for power, exponent in zip(powers, spectra.exponent[last].tolist(), strict=True):
+            yield power, 4.0**exponent * BLOCK_FRAMES / self._full_scale
+
+    def are_uneven(self, powers: list[float], trusted: Sequence[int]) -> bool:
+        """The test that every block gets, so it is plain Python."""
+        ordered = sorted([powers[index] for index in trusted])
+        middle = ordered[len(ordered) // 2]
+        least = powers[0] if self._must_hear == 1 else ordered[0]
+        return ordered[-1] > middle * _UNEVEN_ABOVE or least < middle * _UNEVEN_BELOW
+
+    def findings(self, block: Spectra, trusted: Sequence[int]) -> dict[int, Finding]:
+        """Sound in a block's inner frames must reach every microphone within the whole block."""
+        bands = np.add.reduceat(block.power[..., self._bins], self._band_starts, axis=2)
+        bands *= np.ldexp(1.0, 2 * block.exponent)[:, None, None]
+        whole, inner = bands.sum(axis=0), bands[1:-1].sum(axis=0) * 2
+        silent = whole.sum(axis=1) < self._full_scale * 10 ** (SILENT_DB / 10)
+        peers = [index for index in trusted if not silent[index]]
+        peers = peers or np.flatnonzero(~silent).tolist()
+        if not peers:
+            return {}
+        whole_db, inner_db = 10 * np.log10(np.array([whole, inner]) + self._audible_by_band)
+        above = _middle(inner_db - _middle(whole_db[peers], 0), 1) - self.spread_db
+        below = _middle(_middle(inner_db[peers], 0) - whole_db, 1) - self.spread_db
+        audible = median_high(inner[peers].sum(axis=1)) > self._audible
+        found: dict[int, Finding] = {}
+        for index in range(len(silent)):
+            if above[index] > _LOUD_DB:
+                found[index] = "loud"
+            elif index < self._must_hear and silent[index] and audible:
+                found[index] = "silent"
+            elif index < self._must_hear and below[index] > _WEAK_DB:
+                found[index] = "faint" if below[index] > _FAINT_DB else "weak"
+        return found
+
+    def dbfs(self, blocks: Sequence[Spectra]) -> list[float]:
+        """Each microphone's level at the card, without any DC offset."""
+        power = sum(
+            np.ldexp(1.0, 2 * each.exponent) @ each.power[..., OFFSET_BINS:].sum(axis=2)
+            for each in blocks
+        )
+        share = power / (len(blocks) * self._full_scale * self._gains_squared)
+        return (10 * np.log10(np.maximum(share, 10 ** (SILENT_DB / 10)))).round(1).tolist()
+
+
+def _middle(values: np.ndarray, axis: int) -> np.ndarray:
+    """The upper median: of two microphones that disagree, the quiet one is doubted."""
+    return np.sort(values, axis).take(values.shape[axis] // 2, axis)

@@ -1,0 +1,143 @@
+"""Watch the microphones block by block, so that the result does not depend on the input's cuts."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.frontend.settings import FrontEndSettings
+from edge.frontend.stft import Spectra
+from edge.health import report
+from edge.health.coherence import Coherence
+from edge.health.levels import SILENT_DB, Levels
+from edge.health.raw import RawStream
+from edge.health.report import Health, Microphone, State
+from edge.health.standing import Standing
+from edge.localize.block import BLOCK_FRAMES
+from edge.localize.geometry import Geometry
+
+_REVIEW_BLOCKS = 16
+_LEVEL_BLOCKS = 4
+_RECHECK_BLOCKS = 4  # A microphone that has failed is looked at this often.
+_ZERO_BLOCKS = 15  # Cards give zeros for a moment as they start.
+_SILENT = 10 ** (SILENT_DB / 10)
+_MAY_CLIP = 10 ** (-16 / 10)
+_CLIPPED_BLOCKS, _CLIPPING_HOLD_BLOCKS = 3, 48
+
+
+class Selection(NamedTuple):
+    microphones: tuple[int, ...]  # Those that can be trusted.
+    moved: bool = False  # The stream's channels are not where the array says.
+
+
+class Monitor:
+    def __init__(self, geometry: Geometry, settings: FrontEndSettings, rate_hz: int) -> None:
+        self._geometry, array = geometry, geometry.array
+        self._all = tuple(range(array.microphones))
+        self._levels = Levels(geometry, settings, 0.45 * min(rate_hz, settings.sample_rate_hz))
+        self._coherence = None if array.ambisonics else Coherence(geometry, settings)
+        self._raw = RawStream(array, BLOCK_FRAMES * settings.hop_s * rate_hz)
+        self._may_clip = _MAY_CLIP * min(1, float(np.square(array.gains or 1.0).min()))
+        self.reset()
+
+    def reset(self) -> None:
+        self._standings = [Standing() for _ in self._all]
+        self._recent: deque[Spectra] = deque(maxlen=_REVIEW_BLOCKS)
+        self._clipped_at = [deque[int](maxlen=_CLIPPED_BLOCKS) for _ in self._all]
+        self._blocks = self._zero_blocks = 0
+        self._copies = False
+        self._select(Selection(self._all))
+        self.interrupt()
+
+    def interrupt(self) -> None:
+        """The stream starts again after a gap. What is known of the microphones still holds."""
+        self._raw.reset()
+
+    def process(
+        self, samples: np.ndarray, spectra: Spectra | None
+    ) -> Iterator[tuple[Spectra, Selection]]:
+        """Cut the front end's `spectra` for `samples` wherever the selection changes."""
+        self._raw.add(samples)
+        if spectra is None:
+            return
+        run_start, selection = 0, self.selection
+        for number, (powers, scale) in enumerate(self._levels.glance(spectra)):
+            start = number * BLOCK_FRAMES
+            self._examine(spectra.frames(start, start + BLOCK_FRAMES), powers, max(powers) * scale)
+            if self.selection != selection:
+                if start:
+                    yield spectra.frames(run_start, start), selection
+                run_start, selection = start, self.selection
+        yield spectra.frames(run_start, len(spectra.exponent)) if run_start else spectra, selection
+
+    def health(self, in_use: tuple[int, ...], geometry: Geometry) -> Health:
+        """`geometry` is the one by which directions are now given."""
+        latest = list(self._recent)[-_LEVEL_BLOCKS:]
+        levels_db = self._levels.dbfs(latest) if latest else [SILENT_DB] * len(self._all)
+        microphones = tuple(
+            Microphone(channel, self._state(index), levels_db[index], index in in_use)
+            for index, channel in enumerate(self._geometry.array.channel_map)
+        )
+        fault = report.describe(microphones, geometry.rank == 0 < self._geometry.rank)
+        if self._zero_blocks >= _ZERO_BLOCKS:
+            fault = report.ALL_ZEROS
+        elif self.selection.moved:
+            fault = report.MOVED
+        elif self._copies:
+            fault = report.COPIES
+        return Health(microphones, fault, geometry.ambiguity)
+
+    def _examine(self, block: Spectra, powers: list[float], loudest: float) -> None:
+        """`loudest` is the greatest of `powers`, as a share of full scale."""
+        self._blocks += 1
+        self._recent.append(block)
+        self._raw.next_block()
+        self._zero_blocks = self._zero_blocks + 1 if loudest < _SILENT else 0
+        trusted = self.selection.microphones
+        recheck = trusted != self._all and self._blocks % _RECHECK_BLOCKS == 0
+        findings = {}
+        if recheck or self._levels.are_uneven(powers, trusted):
+            findings = self._levels.findings(block, trusted)
+        if loudest > self._may_clip:
+            clipping, without_cause = self._raw.clipping(self._levels.spread_db)
+            for index in clipping:
+                self._clipped_at[index].append(self._blocks)
+                if without_cause:
+                    findings[index] = "overdriven"
+        for index, finding in findings.items():
+            self._standings[index].strike(finding)
+        review = self._blocks % _REVIEW_BLOCKS == 0 and not self._zero_blocks
+        if review:
+            self._review()
+        if findings or review:
+            self._choose(review)
+
+    def _review(self) -> None:
+        self._copies = len(self._all) > 1 and self._raw.are_copies()
+        verdicts = self._coherence.verdicts(self._recent) if self._coherence else {}
+        for index, standing in enumerate(self._standings):
+            standing.review(verdicts.get(index) if self._coherence else True)
+
+    def _choose(self, review: bool) -> None:
+        states = [standing.state for standing in self._standings]
+        trusted = tuple(index for index in self._all if states[index] == "ok") or self._all
+        if review or trusted != self.selection.microphones:
+            empty_places = states.count("dead") + states.count("incoherent")
+            moved = empty_places > 0 and self._raw.have_moved(trusted, empty_places)
+            if (trusted, moved) != self.selection:
+                self._select(Selection(trusted, moved))
+
+    def _select(self, selection: Selection) -> None:
+        self.selection = selection
+        if self._coherence:
+            self._coherence.trust(selection.microphones)
+
+    def _state(self, index: int) -> State:
+        if self._zero_blocks >= _ZERO_BLOCKS:
+            return "dead"
+        state, clipped_at = self._standings[index].state, self._clipped_at[index]
+        clips = len(clipped_at) == _CLIPPED_BLOCKS
+        if clips and self._blocks - clipped_at[0] < _CLIPPING_HOLD_BLOCKS:
+            return "clipping"
+        return state
