@@ -1,0 +1,112 @@
+"""Tell a stream's raw microphones from its silent, loopback and processed channels."""
+
+from typing import Literal
+
+import numpy as np
+
+from edge.localize.geometry import SPEED_OF_SOUND_M_S
+
+Role = Literal["microphone", "silent", "deaf", "loopback", "processed"]
+
+WIDEST_M = 0.7  # Channels further apart in time than this are not microphones of one array.
+_FRAME_S = 0.032
+_MOST_FRAMES = 360
+_GROUPS = 12
+_LEAST_RISE_DB = 6.0
+_CLEANER_DB = 8.0  # No microphone has this much less noise than its neighbours.
+_TINY = 1e-30
+
+
+def channel_roles(samples: np.ndarray, rate_hz: int) -> list[Role]:
+    """The role of each column of (samples, channels), which should hold both quiet and sound.
+
+    A `silent` channel never changes, and a `deaf` one holds only noise. A `loopback` channel has
+    the sound without the room. A `processed` one is late, denoised, or a copy or mix of others.
+    """
+    roles: list[Role] = ["microphone" if np.ptp(each) else "silent" for each in samples.T]
+    live = np.flatnonzero([role == "microphone" for role in roles])
+    length = round(_FRAME_S * rate_hz)
+    if len(live) < 2 or len(samples) < 2 * _GROUPS * length:
+        return roles
+    frames = samples[: len(samples) // length * length].reshape(-1, length, samples.shape[1])
+    quiet, loud = (_spectra(frames[which][..., live]) for which in _quiet_and_loud(frames, live))
+    noise, sound = ((np.abs(each[16:128]) ** 2).mean(axis=(0, 2)) + _TINY for each in (quiet, loud))
+    rise_db = 10 * np.log10(sound / noise)
+
+    kept = np.ones(len(live), bool)
+
+    def set_aside(which: np.ndarray, role: Role) -> None:
+        for channel in live[kept & which]:
+            roles[channel] = role
+        kept[which] = False
+
+    if np.sort(rise_db)[-2] > _LEAST_RISE_DB:
+        set_aside(rise_db < _LEAST_RISE_DB / 2, "deaf")
+        together = np.zeros_like(kept)
+        together[kept] = _in_step(loud[:, kept])
+        cleaner_db = rise_db - np.quantile(rise_db[together], 0.5, method="lower")
+        set_aside(cleaner_db > 4 * _CLEANER_DB, "loopback")
+        set_aside(~together, "processed")
+        if kept.sum() > 2:
+            set_aside(cleaner_db > _CLEANER_DB, "processed")
+    for spectra in (loud, quiet):
+        while (made := _made_from_others(spectra[:, kept])) is not None:
+            set_aside(np.arange(len(live)) == np.flatnonzero(kept)[made], "processed")
+    return roles
+
+
+def _quiet_and_loud(frames: np.ndarray, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Frame numbers, by the level of the middle channel."""
+    power = np.array([np.diff(frames[..., each].astype(np.float32)).var(axis=1) for each in live])
+    level = np.median(power / (power.mean(axis=1, keepdims=True) + _TINY), axis=0) + _TINY
+    order = np.argsort(level)
+    order = order[level[order] > _TINY] if (level > _TINY).sum() > 2 * _GROUPS else order
+    quiet = order[: max(_GROUPS, len(order) // 8)][:_MOST_FRAMES]
+    threshold = max(np.sqrt(level[quiet[-1]] * level[order[-3]]), level[order[-3]] / 100)
+    loud = np.sort(order[-max(_GROUPS, (level > threshold).sum()) :])
+    return quiet, loud[:: -(-len(loud) // _MOST_FRAMES)]
+
+
+def _spectra(frames: np.ndarray) -> np.ndarray:
+    """(bins, channels, frames), in steps of 31.25 Hz up to 8 kHz."""
+    window = np.hanning(frames.shape[1])[:, None]
+    return np.fft.rfft(frames * window, axis=1)[:, :257].transpose(1, 2, 0)
+
+
+def _in_step(spectra: np.ndarray) -> np.ndarray:
+    """The largest set of channels that hear most sounds at nearly the same moment."""
+    lags_s = np.abs(np.fft.fftfreq(512)) * _FRAME_S
+    votes = []
+    for group in np.array_split(spectra, _GROUPS, axis=2):
+        cross = group @ group.conj().swapaxes(1, 2)
+        correlation = np.fft.irfft(cross / (np.abs(cross) + _TINY), 512, axis=0)
+        votes.append(lags_s[np.abs(correlation).argmax(axis=0)] <= WIDEST_M / SPEED_OF_SOUND_M_S)
+    linked = np.mean(votes, axis=0) > 0.7
+    core = linked[linked.sum(axis=1).argmax()]
+    return linked[core].mean(axis=0) > 0.5
+
+
+def _made_from_others(spectra: np.ndarray) -> int | None:
+    """A channel that the others predict, and without which they no longer predict each other.
+
+    Above 3 kHz, real microphones each hear something of their own. Of a mix and its parts, the
+    mix is the best predicted.
+    """
+    _, channels, frames = spectra.shape
+    if channels < 2 or frames < 2 * channels:
+        return None
+    high = spectra[96:224]
+    high = high / np.sqrt(np.square(np.abs(high)).sum(axis=2, keepdims=True) + _TINY)
+    coherence = high @ high.conj().swapaxes(1, 2) + 1e-7 * np.eye(channels)
+
+    def own_share(among: np.ndarray) -> np.ndarray:
+        inverse = np.linalg.inv(coherence[:, among][:, :, among])
+        return np.median(1 / np.einsum("fii->fi", inverse).real, axis=0)
+
+    share = own_share(np.arange(channels))
+    suspect = int(np.flatnonzero(share <= 1.01 * share.min())[-1])  # Of two copies, the later.
+    others = np.delete(np.arange(channels), suspect)
+    freed = own_share(others) / share[others]
+    made = share[suspect] < 0.002 and freed.max() > 30
+    mixed = channels > 3 and share[suspect] < 0.05 and np.sort(freed)[-3] > 3
+    return suspect if made or mixed else None
