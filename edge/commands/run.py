@@ -1,8 +1,12 @@
 """edge-run."""
 
-from typing import Annotated
+import logging
+import sys
+from contextlib import AbstractContextManager, closing, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from edge.audio.source import Source
 from edge.command_line import run_command, wants_json
@@ -11,14 +15,30 @@ from edge.demo.report import print_comparison
 from edge.demo.scene import SCENE_S
 from edge.listener import Listener
 from edge.message import Message
+from edge.pacing import PacedSource
 from edge.publish.stdout import print_headings, print_json, print_row
+from edge.recordings.batch import listen_to_each
+from edge.recordings.find import find_recordings
+from edge.recordings.outputs import Outputs
+from edge.recordings.progress import Progress
 from edge.service import Observer, serve
+from edge.session import open_pipeline
 from firmware_config.errors import EdgeError
-from firmware_config.settings import load_settings
+from firmware_config.settings import ALSA_PREFIX, Settings, load_settings
+
+if TYPE_CHECKING:
+    from edge.view.server import ViewServer
+
+log = logging.getLogger(__name__)
+
+_ENDLESS_S = 1e9
 
 
 def run(
-    source: options.SourceArgument = None,
+    sources: Annotated[
+        list[str] | None,
+        Argument(metavar="[SOURCE]...", help="Audio files, folders of them, or one alsa:DEVICE."),
+    ] = None,
     array: options.ArrayOption = None,
     model: options.ModelOption = None,
     backend: options.BackendOption = None,
@@ -27,16 +47,23 @@ def run(
     name: Annotated[str | None, Option(help="This device. The host name by default.")] = None,
     state_dir: options.StateDirOption = None,
     duration: options.DurationOption = None,
+    view: Annotated[
+        str | None, Option(metavar="[HOST:]PORT", help="Serve a live page, by default on loopback.")
+    ] = None,
+    csv: Annotated[Path | None, Option(help="Write a row for each event to this file.")] = None,
+    plot: Annotated[
+        Path | None, Option(help="Draw the recording in this file, or several in this folder.")
+    ] = None,
     config: options.ConfigOption = None,
     demo: Annotated[bool, Option("--demo", help="Listen to a built-in scene.")] = False,
     as_json: options.JsonOption = False,
 ) -> None:
     """Listen, and publish what was heard and from where."""
-    if demo and source:
+    if demo and sources:
         raise EdgeError("--demo has its own sound; leave out SOURCE")
     settings = load_settings(
         config,
-        source=source,
+        source=sources[0] if sources else None,
         array=array,
         model=model,
         backend=backend,
@@ -45,20 +72,82 @@ def run(
         name=name,
         state_dir=state_dir,
         duration=duration,
+        view=view,
     )
+    names = [] if demo or not settings.source else sources or [settings.source]
+    card = len(names) == 1 and names[0].startswith(ALSA_PREFIX)
+    if (csv or plot) and (card or (demo and settings.view is not None)) and not settings.duration:
+        raise EdgeError("--csv and --plot are written when the sound ends; give --duration")
+    paths = find_recordings(names) if names and not card else []
+    several = len(names) > 1 or any(Path(name).is_dir() for name in names)
+    inputs = [*paths, *settings.files().values(), *filter(None, [config])]
+    outputs = Outputs(csv, plot, paths if several else [], inputs)
+    observers: list[Observer] = [_Printer(as_json, several), outputs]
+    unread = []
+    with _open_view(settings) as server, closing(Progress(paths, settings.duration)) as progress:
+        observers += [progress] * bool(paths) + ([server.board] if server else [])
+        if several:
+            _await_viewer(server)
+            unread = listen_to_each(paths, settings, observers, outputs.finish_recording)
+        else:
+            if server and not card:
+                _play(settings, observers, demo, server)
+            elif demo:
+                _demonstrate(settings, observers, as_json)
+            else:
+                serve(settings, observers)
+            outputs.finish_recording()
+    outputs.write_csv()
+    if unread:
+        raise EdgeError(
+            f"{len(unread)} of {len(paths)} recordings could not be read, and were skipped; "
+            f"the first is {unread[0]}"
+        )
+
+
+def _open_view(settings: Settings) -> AbstractContextManager["ViewServer | None"]:
+    if settings.view is None:
+        return nullcontext()
+    from edge.view.server import ViewServer  # Late: the view costs nothing when it is off.
+
+    server = ViewServer(settings.view, settings.name)
+    log.info("Live view: %s", server.url)
+    return closing(server)
+
+
+def _await_viewer(server: "ViewServer | None") -> None:
+    """A short recording would be over before a person had opened the page."""
+    if server and sys.stdout.isatty():
+        log.info("Playing starts when the page is open")
+        server.wait_for_a_page()
+
+
+def _play(settings: Settings, observers: list[Observer], demo: bool, server: "ViewServer") -> None:
+    """A recording or the demo, at the pace of a sound card."""
+    with open_pipeline(settings, _ENDLESS_S if demo else None) as (source, listener):
+        if not demo:
+            _await_viewer(server)
+        elif not settings.duration:
+            log.info("The demo's scene repeats until you press Ctrl-C")
+        paced = PacedSource(source, listener.block_s)
+        serve(settings, observers, pipeline=nullcontext((paced, listener)))
+
+
+def _demonstrate(settings: Settings, observers: list[Observer], as_json: bool) -> None:
     kept = _Kept()
-    serve(settings, [_Printer(as_json), *[kept] * demo], SCENE_S if demo else None)
-    if demo:
-        print_comparison(kept.messages, to_stderr=wants_json(as_json))
+    serve(settings, [*observers, kept], SCENE_S)
+    print_comparison(kept.messages, to_stderr=wants_json(as_json))
 
 
 class _Printer(Observer):
-    def __init__(self, as_json: bool) -> None:
-        self._json = wants_json(as_json)
+    def __init__(self, as_json: bool, with_file: bool) -> None:
+        self._json, self._with_file = wants_json(as_json), with_file
+        self._needs_headings = not self._json
 
     def opened(self, source: Source, listener: Listener) -> None:
-        if not self._json:
-            print_headings()
+        if self._needs_headings:
+            print_headings(self._with_file)
+            self._needs_headings = False
 
     def send(self, message: Message) -> None:
         (print_json if self._json else print_row)(message)

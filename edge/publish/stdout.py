@@ -12,8 +12,8 @@ def print_json(message: Message) -> None:
     print(json.dumps(message), flush=True)
 
 
-def print_headings() -> None:
-    print(_ROW.format(*_HEADINGS), flush=True)
+def print_headings(with_file: bool) -> None:
+    print(_ROW.format(*_HEADINGS) + "  file" * with_file, flush=True)
 
 
 def print_row(message: Message) -> None:
@@ -21,13 +21,19 @@ def print_row(message: Message) -> None:
         f"{message['t']:.2f}",
         message["id"].rpartition("-")[2],
         message["phase"],
-        message["label"],
+        printable(message["label"]),
         f"{message['confidence']:.2f}",
         degrees(message["azimuth"]),
         degrees(message["elevation"]),
         f"{message['level_db']:.0f}",
     )
-    print(row, flush=True)
+    file = message.get("file")
+    print(f"{row}  {printable(str(file))}" if file else row, flush=True)
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, since a terminal would obey them."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def degrees(angle: float | None) -> str:

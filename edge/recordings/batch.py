@@ -1,0 +1,80 @@
+"""Listen to several recordings in turn, as one run."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from edge.audio.choose import open_source
+from edge.audio.source import Source
+from edge.inference.bundle import load_bundle
+from edge.listener import Listener
+from edge.message import Message
+from edge.pacing import PacedSource
+from edge.recordings.find import text_of
+from edge.service import Observer, serve
+from edge.session import open_listener
+from edge.signals import stop_signals
+from firmware_config.array_file import load_array
+from firmware_config.errors import EdgeError
+from firmware_config.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def listen_to_each(
+    paths: Sequence[Path],
+    settings: Settings,
+    observers: Sequence[Observer],
+    finished: Callable[[], None],
+) -> list[Path]:
+    """Call `finished` after each recording that could be read, and return the others."""
+    unread, numbers = [], count()
+
+    def amend(path: Path, message: Message) -> Message:
+        return message | {"seq": next(numbers), "file": text_of(path)}
+
+    with _Pipelines(settings) as pipelines, stop_signals() as signals:
+        for number, path in enumerate(paths, 1):
+            try:
+                pipeline = pipelines.open(path)
+                stopped = serve(settings, observers, pipeline=pipeline, amend=partial(amend, path))
+            except EdgeError as error:
+                if not str(error).startswith(f"{path}: "):
+                    raise  # The model or the broker would fail the next recording too.
+                log.warning("Skipped %s", error)
+                unread.append(path)
+                stopped = False
+            else:
+                finished()
+            if stopped or signals:
+                log.warning("Stopped in recording %d of %d, %s", number, len(paths), path)
+                break
+    return unread
+
+
+class _Pipelines(ExitStack):
+    """Opening a listener costs more than a short recording does, so one serves while it can."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        if not settings.array:
+            raise EdgeError("no array; give --array a preset's name or an array file")
+        self._settings, self._array = settings, load_array(settings.array)
+        self._front_end = load_bundle(settings.model).manifest.front_end
+        self._listener: Listener | None = None
+
+    @contextmanager
+    def open(self, path: Path) -> Iterator[tuple[Source, Listener]]:
+        with open_source(str(path), self._array, self._front_end) as source:
+            listener = self._listener
+            if listener and listener.sample_rate_hz == source.rate_hz:
+                listener.reset()
+            else:
+                self.close()
+                listener = open_listener(self._settings, self._array, source.rate_hz)
+                self._listener = self.enter_context(listener)
+            paced = self._settings.view is not None
+            yield PacedSource(source, listener.block_s) if paced else source, listener

@@ -1,0 +1,1 @@
+"""The live view: a read-only page that shows what the array hears."""
