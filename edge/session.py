@@ -1,12 +1,10 @@
 """Feed a source to a listener until it ends, time is up, or a signal arrives."""
 
-import logging
 import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from edge.audio.channel_check import ChannelCheck
 from edge.audio.choose import open_source
 from edge.audio.source import Chunk, Source
 from edge.demo.scene import DEMO_ARRAY, DemoSource
@@ -19,8 +17,6 @@ from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
 from firmware_config.settings import Settings
-
-log = logging.getLogger(__name__)
 
 _STALLED_GRACE_S = 1.0
 
@@ -70,7 +66,6 @@ def listen(
     """Open events get their end however the stream stops. True if a signal stopped it."""
     remaining = round(duration_s * source.rate_hz) if duration_s else math.inf
     deadline = time.monotonic() + (duration_s or math.inf) + _STALLED_GRACE_S
-    channels = ChannelCheck(listener.array.channel_map)
     try:
         with stop_signals() as stop:
             for chunk in source:
@@ -81,7 +76,6 @@ def listen(
                     samples = samples[: int(min(max(remaining, 0), len(samples)))]
                     messages += listener.process(samples, end_utc_s)
                     remaining -= len(samples)
-                    channels.add(samples)
                 for message in messages:
                     send(message)
                 heard(chunk._replace(samples=samples))
@@ -90,6 +84,4 @@ def listen(
     finally:
         for message in listener.flush():
             send(message)
-    if channels.fault:
-        log.warning("%s: the microphones' channels %s", source.name, channels.fault)
     return bool(stop)

@@ -25,6 +25,7 @@ FILE_KEYS = (
     "mqtt_key_file",
 )
 _Azimuth = Annotated[float, Field(ge=-180, le=360)]
+_Sector = tuple[_Azimuth, _Azimuth]  # Counter-clockwise: from, to.
 
 
 def default_name() -> str:
@@ -58,7 +59,7 @@ class Settings(BaseModel):
     view: int | str | None = None  # PORT on loopback, or HOST:PORT.
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
     classes: tuple[str, ...] | None = Field(None, min_length=1)  # To publish. None is all.
-    ignore_sectors_deg: tuple[tuple[_Azimuth, _Azimuth], ...] = ()  # Counter-clockwise: from, to.
+    ignore_sectors_deg: tuple[_Sector, ...] = ()
     power_mode: int | str | None = None  # An nvpmodel mode, which the installed package sets.
 
     @field_validator("name")
@@ -76,6 +77,13 @@ class Settings(BaseModel):
             not isinstance(each, lists) or len(each) != 2 for each in sectors
         ):
             raise ValueError("write a list of [from, to] azimuths, such as [[30, 60], [170, -170]]")
+        return sectors
+
+    @field_validator("ignore_sectors_deg")
+    @classmethod
+    def _leave_something(cls, sectors: tuple[_Sector, ...]) -> tuple[_Sector, ...]:
+        if any((last - first) % 360 == 0 for first, last in sectors):
+            raise ValueError("a sector is empty or the whole circle; give it two different edges")
         return sectors
 
     def files(self) -> dict[str, Path]:

@@ -9,8 +9,9 @@ from contextlib import suppress
 import alsaaudio
 import numpy as np
 
+from edge.audio.alsa_errors import is_misspelt, silence_libasound
 from edge.audio.pcm import FORMATS, decode
-from edge.audio.source import Chunk, Source
+from edge.audio.source import CARD_RETRY_S, CardAbsent, Chunk, Source
 from firmware_config.errors import EdgeError
 
 log = logging.getLogger(__name__)
@@ -30,13 +31,15 @@ class AlsaSource(Source):
         self.name, self._device, self._period_s = f"alsa:{device}", device, period_s
         self.channels, self.rate_hz, self.format_name = channels, rate_hz, FORMATS[0]
         self._pcm: alsaaudio.PCM | None = None
+        silence_libasound()
         try:
             self._negotiate()
             self._open()
         except alsaaudio.ALSAAudioError as error:
-            raise EdgeError(
-                f"{self.name}: cannot be opened ({error}); list the cards with `arecord -L`, "
-                "and check that no other program holds this one"
+            raise (EdgeError if is_misspelt(device, error) else CardAbsent)(
+                f"{self.name}: cannot be opened ({error}); check the name against `arecord -L` "
+                f"(cards here: {', '.join(alsaaudio.cards()) or 'none'}), the cable, "
+                "and that no other program holds the card"
             ) from error
         log.info("%s: %d channels, %d Hz, %s", self.name, *self._granted)
 
@@ -55,6 +58,9 @@ class AlsaSource(Source):
                     interrupted, last_data = True, now
                 yield Chunk(np.empty((0, self.channels), np.int16), broken=data is None)
                 continue
+            if self.fault:
+                log.info("%s: open again", self.name)
+                self.fault = None
             if interrupted:
                 data += self._backlog()
             samples, lost = decode(data, self.format_name, self.channels), 0
@@ -75,8 +81,9 @@ class AlsaSource(Source):
     def _read(self, stalled: bool) -> bytes | None:
         """What the card has, after a short wait at most. None when the stream was broken."""
         if self._pcm is None:
-            time.sleep(_WAIT_S)
-            self._reopen()
+            time.sleep(CARD_RETRY_S)
+            with suppress(alsaaudio.ALSAAudioError):
+                self._open()
             return None
         try:
             self._wait(self._pcm)
@@ -84,10 +91,13 @@ class AlsaSource(Source):
             if length == 0 and stalled:
                 raise alsaaudio.ALSAAudioError("it delivers no audio")
         except alsaaudio.ALSAAudioError as error:
-            log.warning("%s: lost (%s); trying to open it again", self.name, error)
+            if not self.fault:
+                self.fault = f"{self.name}: lost ({error}); trying to open it again"
+                log.warning("%s", self.fault)
             self.close()
             return None
         if length < 0:
+            self.overruns += 1
             log.warning("%s: overrun; some audio was lost", self.name)
             return None
         return data
@@ -107,13 +117,6 @@ class AlsaSource(Source):
             while self._pcm and len(parts) < _BUFFER_PERIODS and (part := self._pcm.read()[1]):
                 parts.append(part)
         return b"".join(parts)
-
-    def _reopen(self) -> None:
-        try:
-            self._open()
-        except alsaaudio.ALSAAudioError:
-            return
-        log.info("%s: open again", self.name)
 
     def _request(self) -> alsaaudio.PCM:
         return alsaaudio.PCM(

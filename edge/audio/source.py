@@ -6,6 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firmware_config.errors import EdgeError
+
+CARD_RETRY_S = 0.25
+
+
+class CardAbsent(EdgeError):
+    """A card cannot be opened now, but might be later."""
+
 
 class Chunk(NamedTuple):
     samples: np.ndarray  # (samples, channels); empty while a card delivers nothing
@@ -21,6 +29,7 @@ class Source(ABC):
     live: bool
     fault: str | None = None  # Why a card is giving no audio.
     overruns = 0
+    duration_s: float | None = None
 
     @abstractmethod
     def __iter__(self) -> Iterator[Chunk]: ...

@@ -1,0 +1,178 @@
+"""A queue of messages in SQLite, within a quota. One thread uses it at a time."""
+
+import sqlite3
+import time
+import zlib
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from firmware_config.errors import EdgeError
+
+FORMAT_VERSION = 1
+GROUP = 128  # The most rows to add in one commit, which bounds the log.
+# Garbled text in a file makes sqlite3 fail to decode it.
+STORAGE_ERRORS = (OSError, sqlite3.Error, UnicodeDecodeError)
+# Spare rows have a table of their own, so that dropping the oldest frees whole pages.
+TABLES = ("spare", "kept")
+_COLUMNS = "id INTEGER PRIMARY KEY, payload BLOB, notice INTEGER, crc INTEGER"
+_SCHEMA = f"""
+    BEGIN;
+    CREATE TABLE spare ({_COLUMNS});
+    CREATE TABLE kept ({_COLUMNS});
+    CREATE TABLE label (device TEXT, broker TEXT, dropped INTEGER);
+    INSERT INTO label VALUES ('', '', 0);
+    PRAGMA user_version = {FORMAT_VERSION};
+    COMMIT;
+"""
+_NEXT = """
+    SELECT *, 1 FROM spare WHERE id > :after UNION ALL SELECT *, 0 FROM kept WHERE id > :after
+    ORDER BY id LIMIT :most
+"""
+_PAGE_BYTES, _LOG_PAGES = 2048, 128
+_LOG_BYTES = 600_000  # The quota's share for the log: those pages, and one commit more.
+_DROP_ROWS = 16
+_DELETE_AFTER_S, _SYNC_AFTER_S = 2.0, 4.0
+
+
+class Row(NamedTuple):
+    payload: bytes
+    spare: bool = False  # Goes first when the quota is reached.
+    notice: bool = False  # Home Assistant is told of it.
+    id: int = 0  # The outbox gives it.
+
+
+class Outbox:
+    """Rows are added, taken to be sent, and acknowledged, all in one order.
+
+    A commit survives a kill at once, and a power cut once `tend` has synced it.
+    """
+
+    def __init__(self, path: Path | None, quota_bytes: float) -> None:
+        """With no path it is in memory."""
+        self._most_pages = (quota_bytes - _LOG_BYTES) // _PAGE_BYTES
+        self._db = sqlite3.connect(path or ":memory:", check_same_thread=False)
+        try:
+            self._open(path)
+        except BaseException:
+            self._db.close()
+            raise
+        self._taken_id = self._acknowledged_id = self._undeleted = self.in_flight = 0
+        self._saved_at = 0.0
+        self._unsynced_since: float | None = None
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether `tend` has nothing left to do."""
+        return not self._undeleted and self._unsynced_since is None
+
+    def add(self, rows: Sequence[Row] = (), dropped: int = 0) -> None:
+        """Commit `rows`, a count of messages dropped elsewhere, and what else has changed."""
+        evicted = 0
+        with self._db:
+            for table in TABLES if self._undeleted else ():
+                self._db.execute(f"DELETE FROM {table} WHERE id <= ?", [self._acknowledged_id])
+            for number, row in enumerate(rows, self._last_id + 1):
+                self._db.execute(
+                    f"INSERT INTO {TABLES[not row.spare]} VALUES (?, ?, ?, ?)",
+                    (number, row.payload, row.notice, zlib.crc32(row.payload)),
+                )
+            if rows:
+                evicted = self._evict()
+            label = self.device, self.broker, self.dropped + dropped + evicted
+            if label != self._saved_label:
+                self._db.execute("UPDATE label SET device = ?, broker = ?, dropped = ?", label)
+        self._saved_label, self.dropped = label, label[2]
+        self._last_id += len(rows)
+        self.depth += len(rows) - evicted
+        self._undeleted, self._saved_at = 0, time.monotonic()
+        if rows and self._unsynced_since is None:
+            self._unsynced_since = self._saved_at
+
+    def take(self, most: int) -> list[Row]:
+        if self.depth == self.in_flight:
+            return []
+        found = self._db.execute(_NEXT, {"after": self._taken_id, "most": most}).fetchall()
+        rows = [checked_row(*fields) for fields in found]
+        if not rows:
+            raise sqlite3.DatabaseError("rows are missing")
+        self._taken_id = rows[-1].id
+        self.in_flight += len(rows)
+        return rows
+
+    def acknowledge(self, row: Row) -> None:
+        """The oldest row in flight. The next commit deletes it."""
+        self._acknowledged_id = row.id
+        self._undeleted += 1
+        self.in_flight -= 1
+        self.depth -= 1
+        if not self.depth:
+            self._unsynced_since = None  # Nothing is left that a power cut could lose.
+
+    def rewind(self) -> None:
+        """What is in flight will be taken again."""
+        self._taken_id, self.in_flight = self._acknowledged_id, 0
+
+    def tend(self) -> None:
+        """Write what was put off to spare the disk. Call it each second until it is settled."""
+        now = time.monotonic()
+        if self._undeleted >= GROUP or (self._undeleted and now > self._saved_at + _DELETE_AFTER_S):
+            self.add()
+        if self._unsynced_since is not None and now > self._unsynced_since + _SYNC_AFTER_S:
+            self.sync()
+
+    def sync(self) -> None:
+        self._unsynced_since = None
+        self._db.execute("PRAGMA wal_checkpoint")
+
+    def close(self) -> None:
+        # If this fails, some messages will go out twice.
+        with closing(self._db), suppress(*STORAGE_ERRORS):
+            self.add()
+            if not self.depth and self._number("PRAGMA freelist_count") > _LOG_PAGES:
+                self._db.execute("VACUUM")
+
+    def _open(self, path: Path | None) -> None:
+        # An exclusive lock does without the log's shared-memory file, which a full disk denies.
+        self._db.executescript(f"""
+            PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = {_PAGE_BYTES};
+            PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;
+            PRAGMA wal_autocheckpoint = {_LOG_PAGES}; PRAGMA journal_size_limit = {_LOG_BYTES};
+            PRAGMA cache_size = 128; PRAGMA temp_store = MEMORY;
+        """)
+        version = self._number("PRAGMA user_version")
+        if version > FORMAT_VERSION:
+            raise EdgeError(f"{path}: a newer release wrote it; upgrade edge-seld to send it")
+        if not version:
+            self._db.executescript(_SCHEMA)
+        label = self._db.execute("SELECT * FROM label").fetchone()
+        if [*map(type, label or ())] != [str, str, int]:
+            raise sqlite3.DatabaseError("its label is missing")
+        self.device, self.broker, self.dropped = self._saved_label = label
+        self.depth = sum(self._number(f"SELECT count(*) FROM {table}") for table in TABLES)
+        self._last_id = max(self._number(f"SELECT max(id) FROM {table}") for table in TABLES)
+
+    def _evict(self) -> int:
+        evicted = 0
+        for table in TABLES:
+            oldest = f"SELECT id FROM {table} WHERE id > ? ORDER BY id LIMIT {_DROP_ROWS}"
+            while True:
+                pages = self._number("PRAGMA page_count") - self._number("PRAGMA freelist_count")
+                if pages <= self._most_pages:
+                    return evicted
+                delete = f"DELETE FROM {table} WHERE id IN ({oldest})"
+                if not (deleted := self._db.execute(delete, [self._taken_id]).rowcount):
+                    break
+                evicted += deleted
+        return evicted
+
+    def _number(self, query: str) -> int:
+        return self._db.execute(query).fetchone()[0] or 0
+
+
+def checked_row(number: int, payload: object, notice: int, crc: int, spare: int) -> Row:
+    """From a table's columns, and whether that table is the spare one."""
+    if not isinstance(payload, bytes) or zlib.crc32(payload) != crc:
+        raise sqlite3.DatabaseError("a message has the wrong checksum")
+    return Row(payload, bool(spare), bool(notice), number)
