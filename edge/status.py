@@ -62,7 +62,8 @@ class Status:
         """The state, and a sentence for each thing that is wrong."""
         if deafness := self._deafness():
             return "no_audio", [deafness, *other_faults]
-        faults = [*filter(None, [self._health and self._health.fault]), *other_faults]
+        health = self._health
+        faults = [health.fault, *other_faults] if health and health.fault else [*other_faults]
         return "degraded" if faults else "listening", faults
 
     def report(self, *other_faults: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import alsaaudio
 import numpy as np
 
 from edge.audio.alsa_errors import is_misspelt, silence_libasound
+from edge.audio.capture_clock import CaptureClock
 from edge.audio.pcm import FORMATS, decode
 from edge.audio.source import CARD_RETRY_S, CardAbsent, Chunk, Source
 from firmware_config.errors import EdgeError
@@ -19,7 +20,6 @@ log = logging.getLogger(__name__)
 _BUFFER_PERIODS = 16
 _WAIT_S = 0.25
 _STALL_S = 1.5
-_MOST_DRIFT = 1e-3  # How much slower than the system's clock a card's clock may run.
 
 
 class AlsaSource(Source):
@@ -48,8 +48,8 @@ class AlsaSource(Source):
         return self.channels, self.rate_hz, self.format_name
 
     def __iter__(self) -> Iterator[Chunk]:
-        captured_until = last_data = time.monotonic()
-        started = interrupted = False
+        clock = CaptureClock(_BUFFER_PERIODS * self._period_s)
+        last_data, interrupted = time.monotonic(), False
         while True:
             data = self._read(stalled=time.monotonic() - last_data > _STALL_S)
             now = time.monotonic()
@@ -63,15 +63,14 @@ class AlsaSource(Source):
                 self.fault = None
             if interrupted:
                 data += self._backlog()
-            samples, lost = decode(data, self.format_name, self.channels), 0
+            samples = decode(data, self.format_name, self.channels)
             length_s, last_data = len(samples) / self.rate_hz, now
-            if interrupted or not started:
-                # ALSA does not say how much was lost, so the clock must.
-                lost = max(1, round((now - length_s - captured_until) * self.rate_hz)) * interrupted
-                captured_until, started, interrupted = now, True, False
+            if interrupted:
+                lost = max(1, round(clock.resume(length_s, now) * self.rate_hz))
+                interrupted = False
+                yield Chunk(samples, lost, time.time())
             else:
-                captured_until = min(now, captured_until + length_s * (1 + _MOST_DRIFT))
-            yield Chunk(samples, lost, time.time() - (now - captured_until))
+                yield Chunk(samples, 0, time.time() - clock.advance(length_s, now))
 
     def close(self) -> None:
         if self._pcm:

@@ -95,14 +95,14 @@ class Courier:
             self.close()
         self.check()
         cause = fault or f"{self._broker}: has not answered yet"
-        kept = f"{waiting} messages wait in {self._folder.path}, and go out with the next run to this broker"
+        kept = f"{waiting} messages wait in {self._folder.path} for the next run"
         if lost:
             raise EdgeError(f"{cause}. {lost} messages are lost, as the disk could not take them")
         if dropped and not self._live:
             raise EdgeError(f"{dropped} messages were dropped at the quota; raise outbox_mb")
         if not (stopped or stop):
             if waiting and not self._live:
-                raise EdgeError(f"{cause}. {kept}, so do not play this one again")
+                raise EdgeError(f"{cause}. {kept}, so this one need not be repeated")
             if isinstance(fault, Refusal):
                 raise fault
         if waiting:

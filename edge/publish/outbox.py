@@ -49,6 +49,13 @@ class Outbox:
     A commit survives a kill at once, and a power cut once `tend` has synced it.
     """
 
+    device: str  # Whose messages these are,
+    broker: str  # and where they are meant to go.
+    dropped: int
+    depth: int  # Rows that are not acknowledged.
+    _last_id: int
+    _saved_label: tuple[str, str, int]
+
     def __init__(self, path: Path | None, quota_bytes: float) -> None:
         """With no path it is in memory."""
         self._most_pages = (quota_bytes - _LOG_BYTES) // _PAGE_BYTES

@@ -1,6 +1,11 @@
 /* A sound card for tests, as a libasound plug-in. It plays a raw file into the capture side in
- * real time, then silence. The folder that holds audio.raw also controls it: while a file named
- * "unplugged" is there the device is gone, and while "stalled" is there its clock stands still.
+ * real time, then silence. Files in the folder that holds audio.raw control it:
+ *   unplugged  the device is gone
+ *   stalled    its clock stands still
+ *   hung       a read does not return
+ *   looped     the audio repeats
+ *   fast       its clock runs 100 ppm fast
+ * It writes the Unix time of its first sample to "started".
  */
 #include <alsa/asoundlib.h>
 #include <alsa/pcm_external.h>
@@ -8,7 +13,8 @@
 
 struct card {
     snd_pcm_ioplug_t plug;
-    int folder, audio, frame_size, started;
+    int folder, audio, frame_size, started, looped;
+    double speed;
     long long origin, taken, position;
 };
 
@@ -21,19 +27,29 @@ static long long clock_ns(void) {
 }
 
 static long long frames_played(struct card *card) {
-    return (clock_ns() - first_start_ns) * card->plug.rate / 1000000000LL;
+    return (clock_ns() - first_start_ns) * 1e-9 * card->plug.rate * card->speed;
 }
 
 static int has(int folder, const char *name) { return faccessat(folder, name, F_OK, 0) == 0; }
 
+static void note_start(int folder) {
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    first_start_ns = clock_ns();
+    int file = openat(folder, "started", O_WRONLY | O_CREAT | O_TRUNC, 0644);
+    dprintf(file, "%ld.%09ld", time.tv_sec, time.tv_nsec);
+    close(file);
+}
+
 static int on_start(snd_pcm_ioplug_t *plug) {
     struct card *card = plug->private_data;
-    if (!first_start_ns) first_start_ns = clock_ns();
+    if (!first_start_ns) note_start(card->folder);
     card->origin = frames_played(card);
     card->taken = card->position = 0;
     card->started = 1;
     struct itimerspec tick = {0};
-    tick.it_value.tv_nsec = tick.it_interval.tv_nsec = 1000000000LL * plug->period_size / plug->rate;
+    long period_ns = 1e9 * plug->period_size / plug->rate / card->speed;
+    tick.it_value.tv_nsec = tick.it_interval.tv_nsec = period_ns;
     return timerfd_settime(plug->poll_fd, 0, &tick, NULL);
 }
 
@@ -58,10 +74,15 @@ static snd_pcm_sframes_t on_transfer(snd_pcm_ioplug_t *plug, const snd_pcm_chann
                                      snd_pcm_uframes_t offset, snd_pcm_uframes_t frames) {
     struct card *card = plug->private_data;
     if (has(card->folder, "unplugged")) return -ENODEV;
+    while (has(card->folder, "hung")) usleep(20000);
     char *target = (char *)areas[0].addr + offset * card->frame_size;
     memset(target, 0, frames * card->frame_size);
     off_t from = (card->origin + card->taken) * card->frame_size;
-    if (pread(card->audio, target, frames * card->frame_size, from) < 0) return -EIO;
+    size_t size = frames * card->frame_size;
+    if (card->looped) from %= lseek(card->audio, 0, SEEK_END);
+    ssize_t got = pread(card->audio, target, size, from);
+    if (got < 0) return -EIO;
+    if (card->looped && pread(card->audio, target + got, size - got, 0) < 0) return -EIO;
     card->taken += frames;
     return frames;
 }
@@ -100,6 +121,8 @@ SND_PCM_PLUGIN_DEFINE_FUNC(card) {
     unsigned format = snd_pcm_format_value(format_name);
     struct card *card = calloc(1, sizeof *card);
     card->folder = folder;
+    card->looped = has(folder, "looped");
+    card->speed = has(folder, "fast") ? 1.0001 : 1;
     card->audio = openat(folder, "audio.raw", O_RDONLY);
     card->frame_size = snd_pcm_format_size(format, channels);
     snd_pcm_ioplug_t *plug = &card->plug;
