@@ -1,0 +1,107 @@
+"""A new bundle takes over only once it has worked here. Until then, the last one that did stays."""
+
+import logging
+import multiprocessing
+import os
+import shutil
+import sys
+from pathlib import Path
+from tempfile import mkdtemp
+
+from edge.inference.bundle import MANIFEST_NAME, load_bundle
+from edge.inference.reference import TOLERANCES, try_backend
+from edge.session import open_listener
+from firmware_config.array_file import load_array
+from firmware_config.atomic import write_atomically
+from firmware_config.errors import CheckFailed, EdgeError
+from firmware_config.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_LONGEST_CHECK_S = 1200  # It builds three engines.
+
+
+def bundle_files(folder: Path | None) -> dict[str, bytes]:
+    """Contents by name, checked against the manifest, without whatever else lies in the folder."""
+    bundle = load_bundle(folder)
+    if strays := [name for name in bundle.manifest.checksums if name != Path(name).name]:
+        raise EdgeError(f"{bundle.folder}: {strays[0]} is outside the bundle; rerun edge-export")
+    files = {name: bundle.read(name) for name in bundle.manifest.checksums}
+    return files | {MANIFEST_NAME: (bundle.folder / MANIFEST_NAME).read_bytes()}
+
+
+def check_bundle(settings: Settings) -> None:
+    """It must open with this array and these settings, and give the outputs that export saw."""
+    rate_hz = load_bundle(settings.model).manifest.front_end.sample_rate_hz
+    with open_listener(settings, load_array(settings.array or ""), rate_hz) as listener:
+        difference = try_backend(listener.backend, listener.bundle).difference
+        if difference > TOLERANCES[listener.backend.precision]:
+            raise CheckFailed(
+                f"{listener.bundle.folder}: its output differs from its own reference by "
+                f"{difference:.3f}; rerun edge-export"
+            )
+
+
+def bundle_in_force(settings: Settings, state_dir: Path) -> Path | None:
+    """The bundle to listen with: a copy of the settings' own, or of the last that passed."""
+    current = state_dir / "bundles/current"
+    kept = _files_if_sound(current)
+    try:
+        offered = bundle_files(settings.model)
+        if offered == kept:
+            return current
+        _check_apart(settings)
+    except EdgeError as error:
+        if not kept:
+            raise
+        log.error("The new bundle was refused, and the old one stays: %s", error)
+        return current
+    try:
+        _keep(offered, current)
+    except OSError as error:
+        log.warning("%s: %s, so no copy of the bundle is kept", current.parent, error.strerror)
+        return settings.model
+    log.info("The new bundle passed its check, and takes over")
+    return current
+
+
+def _files_if_sound(folder: Path) -> dict[str, bytes] | None:
+    try:
+        return bundle_files(folder)
+    except EdgeError:
+        return None
+
+
+def _check_apart(settings: Settings) -> None:
+    """In a process of its own, since a bad graph can crash or hang a back end."""
+    check = multiprocessing.get_context("fork").Process(target=_check_and_exit, args=[settings])
+    check.start()
+    check.join(_LONGEST_CHECK_S)
+    check.kill()
+    check.join()
+    if check.exitcode:
+        raise CheckFailed(f"{settings.model}: its check ended with status {check.exitcode}")
+
+
+def _check_and_exit(settings: Settings) -> None:
+    try:
+        check_bundle(settings)
+    except EdgeError as error:
+        log.error("%s", error)
+        sys.exit(1)
+
+
+def _keep(files: dict[str, bytes], current: Path) -> None:
+    current.parent.mkdir(parents=True, exist_ok=True)
+    folder = Path(mkdtemp(dir=current.parent))
+    try:
+        for name, content in files.items():
+            write_atomically(folder / name, content)
+        link = folder / current.name
+        link.symlink_to(folder.name)
+        link.replace(current)
+        os.sync()  # The switch reaches the disk before the old copy leaves it.
+    finally:
+        for each in set(current.parent.iterdir()) - {current}:
+            if each.name != current.resolve().name:
+                shutil.rmtree(each)

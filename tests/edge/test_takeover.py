@@ -1,0 +1,109 @@
+import errno
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from edge import takeover
+from edge.inference.bundle import STARTER, checksum
+from firmware_config.errors import EdgeError
+from firmware_config.settings import Settings
+from tests.support.commands import messages_of
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+
+
+@pytest.fixture
+def offered(tmp_path):
+    return shutil.copytree(STARTER, tmp_path / "bundle")
+
+
+def in_force(offered):
+    settings = Settings(array="tau-mic", model=offered, backend="onnxruntime")
+    return takeover.bundle_files(takeover.bundle_in_force(settings, offered.parent / "state"))
+
+
+def rewrite(bundle, name, content):
+    """With a checksum to match, so that only running the bundle can show a fault."""
+    (bundle / name).write_bytes(content)
+    manifest = json.loads((bundle / "model.json").read_text())
+    manifest["checksums"][name] = checksum(content)
+    (bundle / "model.json").write_text(json.dumps(manifest))
+
+
+def wrong_outputs(bundle, _):
+    content = io.BytesIO()
+    with np.load(bundle / "reference.npz") as reference:
+        np.savez(content, **{**reference, "fp32": 1 - reference["fp32"]})
+    rewrite(bundle, "reference.npz", content.getvalue())
+
+
+def crash(bundle, monkeypatch):
+    rewrite(bundle, "notes", b"new")
+    monkeypatch.setattr(takeover, "check_bundle", lambda _: os.kill(os.getpid(), 9))
+
+
+FAULTS = {
+    "missing": lambda bundle, _: shutil.rmtree(bundle),
+    "cut off": lambda bundle, _: (bundle / "int8.onnx").write_bytes(b"half"),
+    "no graph": lambda bundle, _: rewrite(bundle, "fp32.onnx", b"no graph"),
+    "a file outside": lambda bundle, _: rewrite(bundle, "../outside", b"text"),
+    "wrong outputs": wrong_outputs,
+    "a crash": crash,
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_old_bundle_stays_when_the_new_one_fails(offered, fault, monkeypatch, caplog):
+    old = in_force(offered)
+    FAULTS[fault](offered, monkeypatch)
+    assert in_force(offered) == old
+    assert "the old one stays" in caplog.text
+
+
+def test_a_sound_bundle_takes_over_and_the_old_copy_goes(offered, tmp_path):
+    in_force(offered)
+    rewrite(offered, "notes", b"new")
+    assert in_force(offered)["notes"] == b"new"
+    assert len(list((tmp_path / "state/bundles").iterdir())) == 2  # The link and one copy.
+
+
+def test_a_damaged_copy_is_made_again(offered, tmp_path):
+    sound = in_force(offered)
+    (tmp_path / "state/bundles/current/fp32.onnx").write_bytes(b"worn")
+    assert in_force(offered) == sound
+
+
+def test_a_bad_first_bundle_is_refused(offered):
+    wrong_outputs(offered, None)
+    with pytest.raises(EdgeError):
+        in_force(offered)
+
+
+def test_a_full_disk_does_not_stop_a_sound_bundle(offered, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(takeover, "write_atomically", full)
+    assert in_force(offered) == takeover.bundle_files(offered)
+    assert not list((tmp_path / "state/bundles").iterdir())
+
+
+def test_the_service_listens_under_the_devices_own_name(burst_file, square_file, tmp_path):
+    config = tmp_path / "device.toml"
+    config.write_text(
+        f"source = '{burst_file}'\narray = '{square_file}'\nname = 'gate'\nstate_dir = 'state'\n"
+    )
+    script = "from edge.commands.service import main; main()"
+    command = [sys.executable, "-c", script, "listen", "--config", config]
+    [name] = {
+        message["device"]
+        for message in messages_of(subprocess.run(command, capture_output=True, text=True))
+    }
+    assert name.startswith("gate-")
+    assert (tmp_path / "state/bundles/current/model.json").exists()
