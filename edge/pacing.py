@@ -27,7 +27,7 @@ class PacedSource(Source):
     def __init__(self, source: Source, block_s: float) -> None:
         self._source, self._block_s = source, block_s
         self.name, self.rate_hz, self.channels = source.name, source.rate_hz, source.channels
-        self.duration_s = getattr(source, "duration_s", None)
+        self.duration_s = source.duration_s
 
     def __iter__(self) -> Iterator[Chunk]:
         due_s = time.monotonic()

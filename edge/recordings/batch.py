@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -36,35 +36,36 @@ def listen_to_each(
     def amend(path: Path, message: Message) -> Message:
         return message | {"seq": next(numbers), "file": text_of(path)}
 
-    with _Pipelines(settings) as pipelines, stop_signals() as signals:
+    with closing(_Pipelines(settings)) as pipelines:
         for number, path in enumerate(paths, 1):
             try:
-                pipeline = pipelines.open(path)
-                stopped = serve(settings, observers, pipeline=pipeline, amend=partial(amend, path))
+                serve(
+                    settings, observers, pipeline=pipelines.open(path), amend=partial(amend, path)
+                )
             except EdgeError as error:
                 if not str(error).startswith(f"{path}: "):
                     raise  # The model or the broker would fail the next recording too.
                 log.warning("Skipped %s", error)
                 unread.append(path)
-                stopped = False
             else:
                 finished()
-            if stopped or signals:
+            if pipelines.signals:
                 log.warning("Stopped in recording %d of %d, %s", number, len(paths), path)
                 break
     return unread
 
 
-class _Pipelines(ExitStack):
+class _Pipelines:
     """Opening a listener costs more than a short recording does, so one serves while it can."""
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__()
         if not settings.array:
             raise EdgeError("no array; give --array a preset's name or an array file")
         self._settings, self._array = settings, load_array(settings.array)
         self._front_end = load_bundle(settings.model).manifest.front_end
+        self._stack = ExitStack()
         self._listener: Listener | None = None
+        self.signals: list[int] = []
 
     @contextmanager
     def open(self, path: Path) -> Iterator[tuple[Source, Listener]]:
@@ -75,6 +76,11 @@ class _Pipelines(ExitStack):
             else:
                 self.close()
                 listener = open_listener(self._settings, self._array, source.rate_hz)
-                self._listener = self.enter_context(listener)
+                self._listener = self._stack.enter_context(listener)
+                # Held between recordings too, but not while an engine is being built.
+                self.signals = self._stack.enter_context(stop_signals())
             paced = self._settings.view is not None
             yield PacedSource(source, listener.block_s) if paced else source, listener
+
+    def close(self) -> None:
+        self._stack.close()

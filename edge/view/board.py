@@ -6,6 +6,7 @@ Nothing is queued for a page, so one that falls behind costs no memory and skips
 import threading
 import time
 from collections import deque
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,6 @@ _MOST_EVENTS = 200
 _TRAIL_POINTS = 48
 _LATENCY_BLOCKS = 32
 _HEALTH_PERIOD_S = 0.15
-_QUIETEST_DB = -120.0  # JSON has no minus infinity.
 
 
 class Board(Observer):
@@ -55,7 +55,8 @@ class Board(Observer):
         health = self._health
         if self.pages and time.monotonic() > self._health_due_s:
             self._health_due_s = time.monotonic() + _HEALTH_PERIOD_S
-            health = _describe_health(self._source, self._listener)
+            health = asdict(self._listener.health())
+            health["fault"] = self._source.fault or health["fault"]
         with self._lock:
             self._health = health
             self._samples_read += chunk.lost_before + len(chunk.samples)
@@ -92,17 +93,3 @@ class Board(Observer):
             if revision < self._opened_revision:
                 news["about"] = self._about
             return self._revision, news
-
-
-def _describe_health(source: Source, listener: Listener) -> dict[str, Any]:
-    health = listener.health()
-    microphones = [
-        {
-            "channel": each.channel,
-            "state": each.state,
-            "level_db": round(max(_QUIETEST_DB, each.level_db), 1),
-        }
-        for each in health.microphones
-    ]
-    fault = source.fault or health.fault
-    return {"microphones": microphones, "fault": fault, "ambiguity": health.ambiguity}

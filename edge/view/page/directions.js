@@ -18,10 +18,10 @@ const dot = ([cx, cy], r, attributes) => svg("circle", { cx, cy, r, ...attribute
 const text = ([x, y], words) => svg("text", { x, y }, words);
 
 export function drawDirections(run) {
-  const shown = run.events.filter((event) => opacityOf(event, run.t) > 0).reverse();
+  const shown = run.events.filter((event) => opacityOf(event, run) > 0).reverse();
   const marks = (angle, draw) => shown.filter((event) => event[angle] !== null).map((event) => svg(
     "g",
-    { class: "source", color: event.colour, opacity: opacityOf(event, run.t) },
+    { class: "source", color: event.colour, opacity: opacityOf(event, run) },
     ...draw(event, mirrorImage(event, run.about)),
   ));
   fill("compass", [...compassFace(), ...marks("azimuth", compassMark), ...microphones(run)]);
@@ -31,7 +31,11 @@ export function drawDirections(run) {
   write("limits", limitsOf(run));
 }
 
-const opacityOf = (event, now) => (event.phase === "end" ? 0.5 * (1 - (now - event.t) / FADE_S) : 1);
+// The latest event never quite fades, so that one can clap first and look afterwards.
+function opacityOf(event, { t: now, events: [latest] }) {
+  if (event.phase !== "end") return 1;
+  return Math.max(event === latest ? 0.35 : 0, 0.5 * (1 - (now - event.t) / FADE_S));
+}
 
 function limitsOf({ about, ambiguity = about.ambiguity }) {
   if (about.channels.length === 1) return "One microphone names sounds, but cannot tell direction.";
@@ -70,7 +74,7 @@ function compassMark({ azimuth, label, phase, trail }, mirror) {
   if (phase !== "end") {
     const [x, y] = place;
     parts.push(line([0, 0], place), text([x * 0.85, y + (y > 0 ? -20 : 20)], shortened(label, 12)));
-    if (mirror) parts.push(dot(onCompass(mirror.azimuth, RING), 8, { class: "mirror" }));
+    if (mirror) parts.push(dot(onCompass(mirror.azimuth, RING), 7, { class: "mirror" }));
   }
   return parts;
 }
@@ -101,7 +105,7 @@ function scaleFace(about) {
 function scaleMark({ elevation, phase }, mirror) {
   const parts = [dot([SCALE_X, onScale(elevation)], 7)];
   if (mirror && phase !== "end") {
-    parts.push(dot([SCALE_X, onScale(mirror.elevation)], 7, { class: "mirror" }));
+    parts.push(dot([SCALE_X, onScale(mirror.elevation)], 6, { class: "mirror" }));
   }
   return parts;
 }

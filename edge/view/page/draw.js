@@ -25,9 +25,11 @@ export function write(id, text) {
   if (byId(id).textContent !== text) byId(id).textContent = text;
 }
 
+// Twelve hues 30 degrees apart, dealt so that neighbouring classes lie far apart.
 export function colourOf(label, classes) {
   const index = classes.indexOf(label);
-  return index < 0 ? "var(--faint)" : `hsl(${(210 + index * 137.5) % 360} 70% var(--lightness))`;
+  const hue = (300 + index * 150 + Math.floor(index / 12) * 11) % 360;
+  return index < 0 ? "var(--faint)" : `oklch(var(--lightness) 0.16 ${hue})`;
 }
 
 export function shortened(text, most) {

@@ -1,0 +1,119 @@
+"""The page in headless Chromium, against real runs of edge-run."""
+
+import json
+import math
+import shutil
+import signal
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+import soundfile
+
+from edge.demo import sounds
+from edge.inference.bundle import load_bundle
+from tests.support.browser import CHROMIUM, Browser, until
+from tests.support.events import DRY, SQUARE
+from tests.support.view import viewing
+from tools.scenes import Source, render
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium-headless-shell or chromium")
+
+HOSTILE = "<img src=x onerror=window.hacked=1>" + "W" * 25
+LINE = [[0, y, 0] for y in (-0.06, -0.02, 0.02, 0.06)]
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    browser = Browser(tmp_path_factory.mktemp("browser"))
+    yield browser
+    browser.close()
+
+
+def scene(folder, positions, source, dead=None):
+    """Arguments for edge-run. The last second repeats, so that a slow browser has time."""
+    audio = render(positions, [source], 6, DRY)
+    audio = np.vstack([audio, *[audio[-16000:]] * 60])
+    if dead is not None:
+        audio[:, dead] = 0
+    soundfile.write(folder / "scene.wav", audio, 16000)
+    (folder / "array.toml").write_text(f"positions_m = {np.asarray(positions).tolist()}")
+    return folder / "scene.wav", "--array", folder / "array.toml"
+
+
+def hostile_bundle(folder):
+    shutil.copytree(load_bundle(None).folder, folder)
+    manifest = json.loads((folder / "model.json").read_text())
+    manifest["classes"] = [f"{HOSTILE}{name}" for name in manifest["classes"]]
+    manifest["thresholds"] = dict.fromkeys(manifest["classes"], 0)
+    (folder / "model.json").write_text(json.dumps(manifest))
+    return folder
+
+
+def read_until(process, phase):
+    return next(each for each in map(json.loads, process.stdout) if each["phase"] == phase)
+
+
+def bearing_on_screen_deg(browser, selector):
+    """Counter-clockwise from the top of the compass, as a person sees it."""
+    x, y = browser.evaluate(f"""{{
+        const [mark, face] = ["#compass {selector}", "#compass circle"].map(
+            (each) => document.querySelector(each).getBoundingClientRect());
+        [mark.left + mark.right - face.left - face.right,
+         mark.top + mark.bottom - face.top - face.bottom]
+    }}""")
+    return math.degrees(math.atan2(-x, -y))
+
+
+def test_a_phone_that_joins_late_shows_the_run_with_names_as_text(browser, tmp_path):
+    siren = Source(sounds.siren(np.random.default_rng(0), 2), 0.5, 20, 30, speed_deg_s=25)
+    arguments = scene(tmp_path, SQUARE, siren, dead=2)
+    model = hostile_bundle(tmp_path / "bundle")
+    with viewing(*arguments, "--model", model, "--name", HOSTILE) as (process, url):
+        event = read_until(process, "end")
+        browser.open(url)
+        until(lambda: browser.all("#microphones li"))
+        process.send_signal(signal.SIGTERM)
+        until(lambda: browser.all("#link") == ["Run ended"])
+        assert process.wait() == 0
+    label, _, _, azimuth, elevation = browser.all("#events td")
+    assert label == event["label"]
+    assert label.startswith(HOSTILE)
+    assert float(azimuth[:-1]) == pytest.approx(event["azimuth"], abs=0.5)
+    assert float(elevation[:-1]) == pytest.approx(event["elevation"], abs=0.5)
+    assert bearing_on_screen_deg(browser, ".bearing") == pytest.approx(event["azimuth"], abs=1)
+    assert browser.all("#compass polyline", "points.length")[0] > 5
+    assert browser.all("#elevation .source circle", "cy.baseVal.value")[0] < 0
+    assert len(browser.all("#timeline rect")) == 1
+    assert browser.all("#microphones .state") == ["ok", "ok", "dead", "ok"]
+    assert "channel 2" in browser.all("#fault")[0]
+    assert "flat array" in browser.all("#limits")[0]
+    assert " ms" in browser.all("#latency")[0]
+
+    assert browser.all("#device") == [HOSTILE]
+    assert not browser.all("img")
+    assert not browser.evaluate("window.hacked")
+    assert browser.evaluate("document.documentElement.scrollWidth") == 390
+    assert not browser.noticed("Runtime.exceptionThrown")
+    asked = [each["request"]["url"] for each in browser.noticed("Network.requestWillBeSent")]
+    assert len(asked) > 3
+    assert all(each.startswith((url, "data:")) for each in asked)
+
+
+def test_the_page_finds_the_next_run_and_shows_what_each_array_can_tell(browser, tmp_path):
+    phone = Source(sounds.phone(np.random.default_rng(0), 6), 0.3, 130, 0)
+    with viewing(*scene(tmp_path, LINE, phone)) as (process, url):
+        browser.open(url, width=1000)
+        until(lambda: browser.all("#compass .mirror"))
+        process.kill()
+        until(lambda: browser.all("#link") == ["Reconnecting"])
+    assert bearing_on_screen_deg(browser, ".bearing") == pytest.approx(50, abs=5)
+    assert bearing_on_screen_deg(browser, ".mirror") == pytest.approx(130, abs=5)
+    assert not browser.all("#elevation .source")
+
+    with viewing(*scene(tmp_path, [[0, 0, 0]], phone), port=urlsplit(url).port):
+        until(lambda: "One microphone" in browser.all("#limits")[0] and browser.all("#events tr"))
+        assert set(browser.all("#events td:nth-child(n + 4)")) == {"\N{EN DASH}"}
+        assert not browser.all("#compass .source")
+        until(lambda: browser.all("#link") == ["Live"])
+    assert not browser.noticed("Runtime.exceptionThrown")
