@@ -16,7 +16,9 @@ _LOWEST_HZ, _HIGHEST_HZ, _STEP_HZ = 125.0, 3100.0, 62.5
 _FRAME_STEP = 2  # Frames that overlap add little.
 # Magnitude-squared coherence with the best partner. Chance gives 0.03 to 0.11 over one review.
 _WITNESS, _HEARS, _DEAF = 0.6, 0.45, 0.2
-_LEAST_BINS = 5
+_LEAST_BINS = 8
+_LEAKAGE = 1e-4  # Weaker bins may all hold one tone, which a room can cancel at one microphone.
+_TAP_RATIO = 4.0
 _OUTLYING = 1.3  # Of the usual distance to the nearest neighbour.
 
 
@@ -46,11 +48,25 @@ class Coherence:
         bins = np.concatenate([each.mantissa[::_FRAME_STEP, :, self._bins] for each in blocks])
         exponents = np.concatenate([each.exponent for each in blocks])[::_FRAME_STEP]
         bins = np.multiply(bins.T, np.ldexp(1.0, exponents), order="C")
+        verdicts = self._judge(bins)
+        return verdicts if all(verdicts.values()) else self._judge(self._without_taps(bins))
+
+    def _without_taps(self, bins: np.ndarray) -> np.ndarray:
+        """A moment's bump on one microphone would outweigh all else that it heard."""
+        power = np.square(np.abs(bins)).sum(axis=0) + 1e-30
+        excess = power / np.median(power[self._trusted], axis=0)
+        allowed = np.maximum(np.median(excess, axis=1, keepdims=True), 1) * _TAP_RATIO
+        return bins * np.sqrt(np.minimum(allowed / excess, 1))
+
+    def _judge(self, bins: np.ndarray) -> dict[int, bool]:
+        """From (bins, microphones, frames)."""
         cross = np.square(np.abs(bins @ bins.conj().transpose(0, 2, 1)))
         power = np.sqrt(cross.diagonal(axis1=1, axis2=2)) + 1e-30
         cross /= power[:, :, None]
         best = np.maximum.reduce(cross.transpose(1, 0, 2) * self._others) / power
         witnesses = np.add.reduce(best[:, self._trusted] > _WITNESS, axis=1, keepdims=True)
+        loudness = np.add.reduce(power[:, self._trusted], axis=1, keepdims=True)
+        witnesses *= loudness > loudness.max() * _LEAKAGE
         telling = self._comparable & (witnesses > len(self._trusted) // 2)
         counts, sums = telling.sum(axis=0).tolist(), (best * telling).sum(axis=0).tolist()
         return {

@@ -1,6 +1,6 @@
 """Find microphones whose level no sound in the room could explain.
 
-Levels are compared in the median band, since a room can cancel one tone at one microphone.
+No band decides alone, since a room can cancel one tone at one microphone.
 """
 
 import math
@@ -21,7 +21,7 @@ Finding = Literal["silent", "faint", "weak", "loud", "overdriven"]
 
 SILENT_DB = -130.0
 _AUDIBLE_DB = -96.0  # Below half a 16-bit step, a healthy channel can round to zero.
-_LOUD_DB, _WEAK_DB, _FAINT_DB = 10.0, 18.0, 33.0  # From the median, beyond the array's own spread.
+_LOUD_DB, _WEAK_DB, _FAINT_DB = 9.0, 18.0, 33.0  # From the median, beyond the array's own spread.
 _UNEVEN_ABOVE, _UNEVEN_BELOW = 3.0, 0.1  # Ratios of power that earn a closer look.
 _NEAREST_SOURCE_M = 0.3
 _SPHERE_SHADOW_DB = 6.0
@@ -70,7 +70,8 @@ class Levels:
         if not peers:
             return {}
         whole_db, inner_db = 10 * np.log10(np.array([whole, inner]) + self._audible_by_band)
-        above = _middle(inner_db - _middle(whole_db[peers], 0), 1) - self.spread_db
+        # Hiss stands out in the top bands, where a room is quietest.
+        above = np.sort(inner_db - _middle(whole_db[peers], 0))[:, -2] - self.spread_db
         below = _middle(_middle(inner_db[peers], 0) - whole_db, 1) - self.spread_db
         audible = median_high(inner[peers].sum(axis=1)) > self._audible
         found: dict[int, Finding] = {}
@@ -91,6 +92,15 @@ class Levels:
         )
         share = power / (len(blocks) * self._full_scale * self._gains_squared)
         return (10 * np.log10(np.maximum(share, 10 ** (SILENT_DB / 10)))).round(1).tolist()
+
+
+def subdue(block: Spectra, microphone: int, trusted: Sequence[int]) -> None:
+    """Hold a microphone down to the others' level, in place, so that its burst starts no event."""
+    power = block.power[:, microphone]
+    share = np.minimum(_middle(block.power[:, list(trusted)], 1) / (power + 1), 1)
+    mantissa = block.mantissa[:, microphone]
+    np.rint(mantissa * np.sqrt(share), out=mantissa)
+    power[:] = np.square(mantissa.real) + np.square(mantissa.imag)
 
 
 def _middle(values: np.ndarray, axis: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stft import Spectra
 from edge.health import report
 from edge.health.coherence import Coherence
-from edge.health.levels import SILENT_DB, Levels
+from edge.health.levels import SILENT_DB, Finding, Levels, subdue
 from edge.health.raw import RawStream
 from edge.health.report import Health, Microphone, State
 from edge.health.standing import Standing
@@ -21,6 +21,7 @@ _REVIEW_BLOCKS = 16
 _LEVEL_BLOCKS = 4
 _RECHECK_BLOCKS = 4  # A microphone that has failed is looked at this often.
 _ZERO_BLOCKS = 15  # Cards give zeros for a moment as they start.
+_MOVED_HOLD_BLOCKS = 32
 _SILENT = 10 ** (SILENT_DB / 10)
 _MAY_CLIP = 10 ** (-16 / 10)
 _CLIPPED_BLOCKS, _CLIPPING_HOLD_BLOCKS = 3, 48
@@ -45,7 +46,7 @@ class Monitor:
         self._standings = [Standing() for _ in self._all]
         self._recent: deque[Spectra] = deque(maxlen=_REVIEW_BLOCKS)
         self._clipped_at = [deque[int](maxlen=_CLIPPED_BLOCKS) for _ in self._all]
-        self._blocks = self._zero_blocks = 0
+        self._blocks = self._zero_blocks = self._moved_until = 0
         self._copies = False
         self._select(Selection(self._all))
         self.interrupt()
@@ -93,7 +94,8 @@ class Monitor:
         self._blocks += 1
         self._recent.append(block)
         self._raw.next_block()
-        self._zero_blocks = self._zero_blocks + 1 if loudest < _SILENT else 0
+        zeros = loudest < _SILENT and max(self._levels.dbfs([block])) <= SILENT_DB
+        self._zero_blocks = self._zero_blocks + 1 if zeros else 0
         trusted = self.selection.microphones
         recheck = trusted != self._all and self._blocks % _RECHECK_BLOCKS == 0
         findings = {}
@@ -106,12 +108,15 @@ class Monitor:
                 if without_cause:
                     findings[index] = "overdriven"
         for index, finding in findings.items():
-            self._standings[index].strike(finding)
-        review = self._blocks % _REVIEW_BLOCKS == 0 and not self._zero_blocks
+            # A fault that is there from the start must not be learnt as the room's background.
+            self._standings[index].strike(finding, at_once=self._blocks == 1)
+            if finding in ("loud", "overdriven") and self._standings[index].state == "ok":
+                subdue(block, index, trusted)
+        review = self._blocks % _REVIEW_BLOCKS == 0 and self._zero_blocks < _REVIEW_BLOCKS
         if review:
             self._review()
         if findings or review:
-            self._choose(review)
+            self._choose(findings)
 
     def _review(self) -> None:
         self._copies = len(self._all) > 1 and self._raw.are_copies()
@@ -119,14 +124,16 @@ class Monitor:
         for index, standing in enumerate(self._standings):
             standing.review(verdicts.get(index) if self._coherence else True)
 
-    def _choose(self, review: bool) -> None:
+    def _choose(self, findings: dict[int, Finding]) -> None:
         states = [standing.state for standing in self._standings]
         trusted = tuple(index for index in self._all if states[index] == "ok") or self._all
-        if review or trusted != self.selection.microphones:
-            empty_places = states.count("dead") + states.count("incoherent")
-            moved = empty_places > 0 and self._raw.have_moved(trusted, empty_places)
-            if (trusted, moved) != self.selection:
-                self._select(Selection(trusted, moved))
+        # A first finding is enough here, since moved channels turn every bearing.
+        empty_places = sum(state != "ok" or i in findings for i, state in enumerate(states))
+        if empty_places and self._raw.have_moved(trusted, empty_places):
+            self._moved_until = self._blocks + _MOVED_HOLD_BLOCKS
+        selection = Selection(trusted, empty_places > 0 and self._blocks < self._moved_until)
+        if selection != self.selection:
+            self._select(selection)
 
     def _select(self, selection: Selection) -> None:
         self.selection = selection

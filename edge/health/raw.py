@@ -45,7 +45,7 @@ class RawStream:
 
     def are_copies(self) -> bool:
         microphones = self._block()[:, self._channels]
-        return bool((microphones == microphones[:, :1]).all())
+        return bool(microphones.any() and (microphones == microphones[:, :1]).all())
 
     def have_moved(self, trusted: Sequence[int], empty_places: int) -> bool:
         """Whether the microphones that are missing have turned up on the silent channels.

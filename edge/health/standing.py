@@ -12,7 +12,6 @@ _FINDINGS: dict[Finding, tuple[State, int]] = {
     "loud": ("incoherent", 2),
     "overdriven": ("clipping", 2),
 }
-_MOST_DEAF_REVIEWS = 2
 _FIRST_PROBATION, _LONGEST_PROBATION = 2, 16  # In good reviews.
 _RELAPSE_REVIEWS = 30
 
@@ -20,13 +19,13 @@ _RELAPSE_REVIEWS = 30
 class Standing:
     def __init__(self) -> None:
         self.state: State = "ok"
-        self._strikes = self._deaf_reviews = self._good_reviews = 0
+        self._strikes = self._good_reviews = 0
         self._struck = self._must_hear_sound = False
         self._probation, self._reviews_since_return = _FIRST_PROBATION, _RELAPSE_REVIEWS
 
-    def strike(self, finding: Finding) -> None:
+    def strike(self, finding: Finding, at_once: bool) -> None:
         state, strikes = _FINDINGS[finding]
-        self._strikes += strikes
+        self._strikes += _MOST_STRIKES if at_once else strikes
         self._struck = True
         if self._strikes >= _MOST_STRIKES:
             # Too much gain also makes it loud between the sounds that clip.
@@ -39,9 +38,7 @@ class Standing:
         struck, self._struck = self._struck, False
         if not struck:
             self._strikes = 0
-        if hears is not None:
-            self._deaf_reviews = 0 if hears else self._deaf_reviews + 1
-        if hears is False and self._deaf_reviews >= _MOST_DEAF_REVIEWS and not struck:
+        if hears is False and not (struck and self.state != "ok"):
             self._fail("incoherent" if self.state == "ok" else self.state)
             self._must_hear_sound = True
         if self.state == "ok":
@@ -51,7 +48,7 @@ class Standing:
         elif hears or not self._must_hear_sound:
             self._good_reviews += 1
             if self._good_reviews >= self._probation:
-                self.state, self._reviews_since_return, self._deaf_reviews = "ok", 0, 0
+                self.state, self._reviews_since_return = "ok", 0
 
     def _fail(self, state: State) -> None:
         if self.state == "ok":

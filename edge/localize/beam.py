@@ -27,7 +27,7 @@ class Beam:
         self, geometry: Geometry, settings: FrontEndSettings, source_rate_hz: float = np.inf
     ) -> None:
         self._geometry = geometry
-        self._microphones = len(geometry.positions_m)
+        self.microphones = len(geometry.positions_m)
         hz = np.linspace(0, settings.sample_rate_hz / 2, settings.bins, dtype=np.float32)
         top_hz = _HIGHEST_SHARE * min(settings.sample_rate_hz, source_rate_hz) / 2
         self.band = ((hz >= _LOWEST_HZ) & (hz <= top_hz)).astype(np.float32)
@@ -37,7 +37,7 @@ class Beam:
             hz = np.full_like(hz, VIRTUAL_HZ)
         self.radians_per_s = 2 * np.pi * hz
 
-        spacings_m = geometry.spacings_m[microphone_pairs(self._microphones)]
+        spacings_m = geometry.spacings_m[microphone_pairs(self.microphones)]
         # (pairs, bins): the coherence of sound that comes from all sides.
         self.diffuse = np.sinc(2 * np.outer(spacings_m, hz) / geometry.speed_of_sound_m_s)
         chance = np.square(self.diffuse).sum(axis=0) / max(1, len(spacings_m))
@@ -47,7 +47,7 @@ class Beam:
         # In theory a bin's weight grows with frequency; the root keeps the top from deciding all.
         self._slope_weight = self.band * np.sqrt(hz / hz[-1]) / self.radians_per_s[-1]
         self._delays_to_offset = np.linalg.pinv(geometry.positions_m @ geometry.axes.T) * (
-            geometry.speed_of_sound_m_s * 2.0**-CROSS_BITS / self._microphones
+            geometry.speed_of_sound_m_s * 2.0**-CROSS_BITS / self.microphones
         )
 
     def steer(self, unit: np.ndarray, directions: np.ndarray) -> Steered:
@@ -57,7 +57,7 @@ class Beam:
         turns = np.empty(phase.shape, np.complex64)
         turns.real, turns.imag = np.cos(phase), np.sin(phase)
         turned = unit * turns
-        summed, count = np.add.reduce(turned, axis=2), self._microphones
+        summed, count = np.add.reduce(turned, axis=2), self.microphones
         if count == 1:
             return Steered(turned, summed, np.ones(summed.shape, np.float32))
         coherence = np.square(np.abs(summed))

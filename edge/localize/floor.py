@@ -61,9 +61,9 @@ class NoiseFloor:
         margin = self._margin * (_MARGIN_RISE if bins_above > _STRAY_BINS else _MARGIN_FALL)
         self._margin = min(max(margin, _LEAST_MARGIN), _MOST_MARGIN)
 
-    def widen(self) -> None:
-        """Find the margin afresh: with fewer microphones, noise averages out less."""
-        self._margin = max(self._margin, _FIRST_MARGIN)
+    def widen(self, factor: float) -> None:
+        """Make room at once for noise that averages out over fewer microphones."""
+        self._margin = min(self._margin * max(1, factor), _MOST_MARGIN)
 
     def _least_lately(self) -> np.ndarray:
         self._window_least = np.minimum(self._window_least, self._smoothed)

@@ -32,9 +32,9 @@ class Tracker:
         self.reset()
 
     def use(self, geometry: Geometry) -> None:
-        """Go on with other microphones. A source ends only if they tell more than is known of it."""
+        """Go on with other microphones. A source ends only if they could prove it elsewhere."""
+        self._floor.widen(self.beam.microphones / len(geometry.positions_m))
         self._build(geometry)
-        self._floor.widen()
         self._tentative = []
         self.sources = [track for track in self.sources if track.found_with_rank >= geometry.rank]
         for track in self.sources:
