@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import cast
 
 from edge.audio.choose import open_source
 from edge.audio.source import Source
@@ -34,7 +35,7 @@ def listen_to_each(
     unread, numbers = [], count()
 
     def amend(path: Path, message: Message) -> Message:
-        return message | {"seq": next(numbers), "file": text_of(path)}
+        return cast(Message, message | {"seq": next(numbers), "file": text_of(path)})
 
     with closing(_Pipelines(settings)) as pipelines:
         for number, path in enumerate(paths, 1):

@@ -24,20 +24,19 @@ def find_recordings(names: Sequence[str]) -> list[Path]:
         if name.startswith(ALSA_PREFIX):
             raise EdgeError(f"{name}: a sound card must be the only SOURCE")
         for path in _recordings_in(Path(name)) if Path(name).is_dir() else [Path(name)]:
-            found.setdefault(os.path.realpath(path), path)
+            like_a_card = str(path).startswith(ALSA_PREFIX)
+            found.setdefault(os.path.realpath(path), path.absolute() if like_a_card else path)
     if not found:
         raise EdgeError(f"{names[0]}: holds no audio files; name a folder of WAV or FLAC files")
     return list(found.values())
 
 
 def _recordings_in(folder: Path) -> list[Path]:
-    recordings, strays = [], []
-    for path in _visible_files(folder, set()):
-        (recordings if _AUDIO_SUFFIX.fullmatch(path.suffix) else strays).append(path)
-    if strays:
+    files = list(_visible_files(folder, set()))
+    if strays := [path for path in files if not _AUDIO_SUFFIX.fullmatch(path.suffix)]:
         more = f" and {len(strays) - 1} more" * (len(strays) > 1)
         log.info("Passed over, as not audio: %s%s", strays[0], more)
-    return recordings
+    return [path for path in files if _AUDIO_SUFFIX.fullmatch(path.suffix)]
 
 
 def _visible_files(folder: Path, visited: set[Path]) -> Iterator[Path]:

@@ -1,5 +1,6 @@
 """The files that --csv and --plot ask for."""
 
+import gc
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -54,6 +55,7 @@ class Outputs(Observer):
         if self._plot and self._spectrogram:
             from edge.recordings.picture import draw  # Late: it needs matplotlib.
 
+            gc.collect()  # The last figure is full of cycles, and many would pile up.
             figure = draw(text_of(self._name), self._spectrogram, self._messages)
             save_figure(figure, self._pictures.get(self._name, self._plot))
 

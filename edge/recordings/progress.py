@@ -32,7 +32,7 @@ class Progress(Observer):
 
     def opened(self, source: Source, listener: Listener) -> None:
         self._bar_due_s = self._bar_due_s or time.monotonic() + _PATIENCE_S
-        self._before, self._samples_read = self._numbers[source.name], 0
+        self._before, self._samples_read = self._numbers.get(source.name, 0), 0
         self._samples = min(source.duration_s or 1, self._duration_s) * source.rate_hz
         self._caption = printable(Path(source.name).name)
         if len(self._numbers) > 1:

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from dataclasses import asdict
 from pathlib import Path
+from statistics import median_high
 from typing import Any
 
 from edge.audio.source import Chunk, Source
@@ -82,12 +83,12 @@ class Board(Observer):
         with self._lock:
             if not self._about:
                 return 0, {}
-            latencies_ms = sorted(round(each * 1000, 1) for each in self._latencies_s) or [None]
+            latencies_ms = [round(each * 1000, 1) for each in self._latencies_s]
             news = {
                 "t": self._samples_read / self._listener.sample_rate_hz,
                 "events": [each for each in self._events.values() if each["revision"] > revision],
-                "latency_ms": latencies_ms[len(latencies_ms) // 2],
-                "worst_latency_ms": latencies_ms[-1],
+                "latency_ms": median_high(latencies_ms) if latencies_ms else None,
+                "worst_latency_ms": max(latencies_ms, default=None),
                 **self._health,
             }
             if revision < self._opened_revision:

@@ -120,6 +120,12 @@ def test_each_recording_is_taken_once(burst_file, tmp_path):
     assert find_recordings([str(burst_file), str(tmp_path)]) == [burst_file]
 
 
+def test_a_files_name_cannot_open_a_card(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "alsa:mic.wav").touch()
+    assert find_recordings(["."]) == [tmp_path / "alsa:mic.wav"]
+
+
 def test_sources_that_are_no_recordings_are_refused(tmp_path):
     with pytest.raises(EdgeError, match="no audio files"):
         find_recordings([str(tmp_path)])
