@@ -102,7 +102,7 @@ class Courier:
             raise EdgeError(f"{dropped} messages were dropped at the quota; raise outbox_mb")
         if not (stopped or stop):
             if waiting and not self._live:
-                raise EdgeError(f"{cause}. {kept}, so this one need not be repeated")
+                raise EdgeError(f"{cause}. {kept}; playing this file again repeats them")
             if isinstance(fault, Refusal):
                 raise fault
         if waiting:

@@ -153,6 +153,10 @@ class Outbox:
             raise EdgeError(f"{path}: a newer release wrote it; upgrade edge-seld to send it")
         if not version:
             self._db.executescript(_SCHEMA)
+        # New rows that were added to a damaged tree could be lost with it.
+        if self._db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+            raise sqlite3.DatabaseError("it fails SQLite's check")
+        self._db.execute(_NEXT, {"after": 0, "most": 0})  # Fails if the schema is garbled.
         label = self._db.execute("SELECT * FROM label").fetchone()
         if [*map(type, label or ())] != [str, str, int]:
             raise sqlite3.DatabaseError("its label is missing")

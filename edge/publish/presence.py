@@ -18,6 +18,7 @@ _LOOK_EVERY_S, _REPEAT_EVERY_S = 0.5, 10.0
 # A change in one of these is published at once. Levels and latency wait for the next repeat.
 _NEWS = ("state", "faults", "backend", "overruns", "dropped", "clock_synchronised")
 _BACKLOG = 20
+_MOST_UNANSWERED = 2
 
 
 class Presence:
@@ -28,14 +29,21 @@ class Presence:
         self.will_topic = topic(device, "availability")
         self._looked_at = self._told_at = 0.0
         self._told: list[object] = []
+        self._unanswered_discoveries = 0
         self._refused: set[str] = set()
         self._lock, self._left = threading.Lock(), False  # Nothing may follow the goodbye.
 
     def arrive(self, connection: Connection) -> None:
         status = self._report()
+        # Some brokers hang up on a topic that they forbid. That must not stop the events for good.
+        if self._home_assistant and self._unanswered_discoveries == _MOST_UNANSWERED:
+            self._home_assistant = False
+            log.warning("The broker hangs up on homeassistant/...; set home_assistant = false")
         if self._home_assistant:
+            self._unanswered_discoveries += 1
             for name, payload in discovery(self._device, status).items():
-                self._retain(connection, name, payload)
+                receipt = self._retain(connection, name, payload)
+            receipt.add_done_callback(self._discovery_answered)
         self._tell(connection, status)
         self._retain(connection, self.will_topic, "online")
 
@@ -64,6 +72,9 @@ class Presence:
         receipt = connection.publish(name, payload, retain=True)
         receipt.add_done_callback(partial(self._answered, name))
         return receipt
+
+    def _discovery_answered(self, _: Receipt) -> None:
+        self._unanswered_discoveries = 0
 
     def _answered(self, name: str, receipt: Receipt) -> None:
         if receipt.result().is_failure and name not in self._refused:

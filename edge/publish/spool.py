@@ -69,7 +69,9 @@ class Spool:
         self._memory.add(rows, dropped)
 
     def take(self, most: int) -> tuple[Outbox, list[Row]]:
-        if disk := self._disk:
+        disk = None
+        while self._disk and self._disk is not disk:  # Again, if damage was found and mended.
+            disk = self._disk
             with self._on_disk():
                 if rows := disk.take(most):
                     return disk, rows

@@ -29,3 +29,29 @@ def test_an_unknown_key_gets_a_suggestion(tmp_path):
 def test_a_name_cannot_alter_a_topic(name):
     with pytest.raises(EdgeError, match="name: is part of MQTT topics"):
         load_settings(name=name)
+
+
+def test_every_file_that_the_settings_name_can_be_listed(tmp_path):
+    (tmp_path / "device.toml").write_text(
+        'source = "alsa:hw:1"\narray = "uma-8"\nmqtt_ca_file = "ca.pem"\nstate_dir = "s"'
+    )
+    settings = load_settings(tmp_path / "device.toml")
+    assert settings.files() == {"mqtt_ca_file": tmp_path / "ca.pem"}
+    assert settings.state_dir == tmp_path / "s"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("ignore_sectors_deg = [30, 60]", r"such as \[\[30, 60\]"),
+        ("ignore_sectors_deg = [[-180, 180]]", "whole circle"),
+        ("thresholds = {dog = 70}", "thresholds.dog"),
+        ("classes = []", "classes"),
+        ('mqtt_password = "s3cret"', "did you mean mqtt_password_file"),
+        ('[thresholds]\ndog = 0.7\nname = "gate"', "thresholds.name"),
+    ],
+)
+def test_a_likely_slip_is_named(tmp_path, text, words):
+    (tmp_path / "device.toml").write_text(text)
+    with pytest.raises(EdgeError, match=words):
+        load_settings(tmp_path / "device.toml")

@@ -45,7 +45,7 @@ class Mosquitto:
         config = self.folder / "mosquitto.conf"
         config.write_text(
             f"user {getpass.getuser()}\npersistence true\npersistence_location {self.folder}/\n"
-            f"max_queued_messages 0\nset_tcp_nodelay true\n"
+            f"max_queued_messages 1000000\nset_tcp_nodelay true\n"
             f"listener {self.port} 127.0.0.1\n{settings}\n"
         )
         program = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin") or "mosquitto"

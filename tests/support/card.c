@@ -2,7 +2,6 @@
  * real time, then silence. Files in the folder that holds audio.raw control it:
  *   unplugged  the device is gone
  *   stalled    its clock stands still
- *   hung       a read does not return
  *   looped     the audio repeats
  *   fast       its clock runs 100 ppm fast
  * It writes the Unix time of its first sample to "started".
@@ -47,9 +46,9 @@ static int on_start(snd_pcm_ioplug_t *plug) {
     card->origin = frames_played(card);
     card->taken = card->position = 0;
     card->started = 1;
-    struct itimerspec tick = {0};
     long period_ns = 1e9 * plug->period_size / plug->rate / card->speed;
-    tick.it_value.tv_nsec = tick.it_interval.tv_nsec = period_ns;
+    struct timespec period = {period_ns / 1000000000, period_ns % 1000000000};
+    struct itimerspec tick = {period, period};
     return timerfd_settime(plug->poll_fd, 0, &tick, NULL);
 }
 
@@ -74,7 +73,6 @@ static snd_pcm_sframes_t on_transfer(snd_pcm_ioplug_t *plug, const snd_pcm_chann
                                      snd_pcm_uframes_t offset, snd_pcm_uframes_t frames) {
     struct card *card = plug->private_data;
     if (has(card->folder, "unplugged")) return -ENODEV;
-    while (has(card->folder, "hung")) usleep(20000);
     char *target = (char *)areas[0].addr + offset * card->frame_size;
     memset(target, 0, frames * card->frame_size);
     off_t from = (card->origin + card->taken) * card->frame_size;
@@ -141,7 +139,7 @@ SND_PCM_PLUGIN_DEFINE_FUNC(card) {
     for (int i = 0; i < 4; i++)
         snd_pcm_ioplug_set_param_list(plug, fixed[i].parameter, 1, fixed[i].value);
     snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_PERIODS, 2, 8);
-    snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_PERIOD_BYTES, 64, 1 << 20);
+    snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_PERIOD_BYTES, 64, 1 << 17);
     *pcmp = plug->pcm;
     return 0;
 }

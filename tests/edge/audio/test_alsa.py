@@ -52,13 +52,27 @@ print(reads)
     assert int(subprocess.check_output([sys.executable, "-c", program], env=env)) < 50
 
 
+def test_a_step_of_the_clock_moves_time_and_makes_no_gap(card):
+    program = """
+import time
+from edge.audio.alsa import AlsaSource
+chunks = (chunk for chunk in AlsaSource("mic", 4, 16000, 0.064) if len(chunk.samples))
+before, real_time = next(chunks), time.time
+time.time = lambda: real_time() + 3600
+after = next(chunks)
+print(round((after.end_utc_s - before.end_utc_s) / 60), after.lost_before // 16000)
+"""
+    env = os.environ | card(np.zeros((100, 4)))
+    assert subprocess.check_output([sys.executable, "-c", program], env=env) == b"60 0\n"
+
+
 def test_a_wrong_channel_count_names_the_firmware(card):
     env = card(np.zeros((100, 2)))
     result = run("edge-run", "alsa:mic", "--array", "respeaker-usb", env=env)
     assert_refused(result, "has 2 channels", "6-channel firmware")
 
 
-def test_an_unusable_format_or_a_missing_card_is_refused(card, square_file):
+def test_an_unusable_format_or_an_unknown_name_is_refused(card, square_file):
     env = card(np.zeros((100, 4)), format_name="FLOAT_LE")
     assert_refused(
         run("edge-run", "alsa:mic", "--array", square_file, env=env), "FLOAT_LE", "plughw"
