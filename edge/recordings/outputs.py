@@ -25,6 +25,7 @@ class Outputs(Observer):
         self._csv, self._plot = csv, plot
         self._pictures = _picture_paths(plot, several) if plot and several else {}
         self._rows: list[str] = []
+        self._name: str | None = None
         # Besides naming the format, this saves `a.wav` from a slip like `--csv a.wav b.wav`.
         if csv and csv.suffix.lower() != ".csv":
             raise EdgeError(f"{csv}: give --csv a name that ends in .csv")
@@ -51,6 +52,8 @@ class Outputs(Observer):
 
     def finish_recording(self) -> None:
         """Not called for one that could not be read to its end, which so leaves no trace."""
+        if self._name is None:  # Stopped while waiting for a card.
+            return
         self._rows.append(csv_rows(text_of(self._name), self._messages))
         if self._plot and self._spectrogram:
             from edge.recordings.picture import draw  # Late: it needs matplotlib.

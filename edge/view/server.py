@@ -76,6 +76,8 @@ class ViewServer:
         # Browsers let any site open a WebSocket to any other, and only say which site it was.
         if set(request.headers.get_all("Origin")) - {f"http://{host}", f"https://{host}"}:
             return connection.respond(HTTPStatus.FORBIDDEN, "Other sites may not read this.\n")
+        if getattr(request, "method", "GET") != "GET":  # Older releases refuse these themselves.
+            return connection.respond(HTTPStatus.METHOD_NOT_ALLOWED, "This is read-only.\n")
         if path == "/news":
             if self.board.pages < MOST_PAGES:
                 return None

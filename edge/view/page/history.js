@@ -2,11 +2,12 @@
 
 import { byId, clock, degrees, fill, html, shortened, svg } from "./draw.js";
 
-const SPAN_S = 30, TICK_S = 5, LANES = 3, LANE_HEIGHT = 31, LETTER_WIDTH = 8;
+// Room is left after the present, for the name of a sound that has just begun.
+const PAST_S = 30, SPAN_S = 36, TICK_S = 5, LANES = 3, LANE_HEIGHT = 31, LETTER_WIDTH = 8;
 
 export function drawTimeline({ events, t: now }) {
   const width = byId("timeline").getBoundingClientRect().width;
-  const first = Math.max(0, now - SPAN_S), bottom = LANES * LANE_HEIGHT;
+  const first = Math.max(0, now - PAST_S), bottom = LANES * LANE_HEIGHT;
   const place = (seconds) => ((seconds - first) / SPAN_S) * width;
   const parts = [];
   for (let tick = Math.ceil(first / TICK_S) * TICK_S; tick < first + SPAN_S; tick += TICK_S) {

@@ -3,7 +3,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection
 from itertools import islice
 from urllib.parse import urlsplit
@@ -38,9 +38,9 @@ def board(server, burst_file, square_file):
         yield server.board
 
 
-def get(server, path, **headers):
+def get(server, path, method="GET", **headers):
     with closing(HTTPConnection(urlsplit(server.url).netloc, timeout=30)) as connection:
-        connection.request("GET", path, headers=headers)
+        connection.request(method, path, headers=headers)
         return connection.getresponse()
 
 
@@ -80,6 +80,8 @@ def test_a_port_in_use_gets_one_message(server):
 def test_only_the_page_is_served(server):
     assert "default-src 'none'" in get(server, "/?from=bookmark").headers["Content-Security-Policy"]
     assert get(server, "/../server.py").status == 404
+    with suppress(ConnectionError):  # Older releases of websockets just hang up.
+        assert get(server, "/", "POST").status == 405
 
 
 def test_a_name_that_another_site_could_own_is_refused(server):
