@@ -80,8 +80,10 @@ class Courier:
             raise self._crash
 
     def finish(self, stopped: bool) -> bool:
-        """Deliver for as long as the broker keeps answering, or briefly if a signal has `stopped`
-        the run. Returns whether one has by the end."""
+        """Deliver for as long as the broker answers, or briefly if a signal has `stopped` the run.
+
+        Returns whether one has by the end.
+        """
         with stop_signals() as stop:
             if not stopped:
                 self._ending.set()
@@ -89,11 +91,10 @@ class Courier:
             while self._link.connection and self._sweeping.is_alive() and not (stopped or stop):
                 self._sweeping.join(_POLL_S)
             fault = self._writer.sender.fault or self._link.fault
-            self._stop_writing()
-            waiting, lost = self._spool.depth, self._spool.depth_in_memory
-            dropped = self._writer.dropped - self._dropped_before
-            self.close()
+            self._shut_down()
         self.check()
+        waiting, lost = self._spool.depth, self._spool.depth_in_memory
+        dropped = self._writer.dropped - self._dropped_before
         cause = fault or f"{self._broker}: has not answered yet"
         kept = f"{waiting} messages wait in {self._folder.path} for the next run"
         if lost:
@@ -110,12 +111,11 @@ class Courier:
         return stopped or bool(stop)
 
     def close(self) -> None:
+        """For a run that has failed, and so does not `finish`."""
         if not self._closed:
-            self._closed = True
-            self._stop_writing()
-            self._link.close()
-            self._linking.join(_HURRIED_S / 2)  # An attempt to connect cannot be cut short.
-            self._spool.close()
+            if self._link.connection:
+                self._wait_for_delivery(hurried=lambda: True)
+            self._shut_down()
 
     def _wait_for_delivery(self, hurried: Callable[[], bool]) -> None:
         least, patience_ends, hurry_ends = math.inf, 0.0, math.inf
@@ -130,9 +130,13 @@ class Courier:
                 return
             time.sleep(_POLL_S)
 
-    def _stop_writing(self) -> None:
+    def _shut_down(self) -> None:
+        self._closed = True
         self._writer.stop()
         self._writing.join()
+        self._link.close()
+        self._linking.join(_HURRIED_S / 2)  # An attempt to connect cannot be cut short.
+        self._spool.close()
 
     def _report(self) -> dict[str, Any]:
         faults = self._writer.faults

@@ -1,6 +1,7 @@
 """Home Assistant's MQTT discovery, and the one notice that it gets of each event."""
 
 import json
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from edge.message import Message
 from edge.publish.topics import plain_name, topic
 
 _ATTRIBUTES = ("azimuth", "elevation", "confidence", "level_db", "id", "time")
+_LASTING_S = 3.0
 
 
 def discovery(device: str, status: Mapping[str, Any]) -> dict[str, str]:
@@ -48,26 +50,39 @@ def discovery(device: str, status: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def notice(payload: bytes) -> str:
-    """From the event's message that was picked."""
-    message = json.loads(payload)
-    return json.dumps({"event_type": message["label"]} | {key: message[key] for key in _ATTRIBUTES})
+def notice(message: Message) -> str:
+    fields: Mapping[str, Any] = message
+    return json.dumps({"event_type": message["label"]} | {key: fields[key] for key in _ATTRIBUTES})
 
 
 class NoticePicker:
-    """Picks one message of each event: the first with a name, or else the end.
+    """Picks one message of each event: the end, whose name is the best.
 
-    Waiting for the end of every event would hold a siren back for as long as it sounds.
+    A sound that keeps one name for long is told of sooner, or a siren would wait until it stopped.
     """
 
     def __init__(self) -> None:
-        self._picked: set[str] = set()
+        self._named: dict[str, tuple[float, Message]] = {}  # Since when, and the latest message.
+        self._told: set[str] = set()
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._named)
 
     def picks(self, message: Message) -> bool:
-        event, ended = message["id"], message["phase"] == "end"
-        picked = event not in self._picked and (ended or message["label"] != UNKNOWN)
-        if ended:
-            self._picked.discard(event)
-        elif picked:
-            self._picked.add(event)
-        return picked
+        """Give it every message."""
+        event, now_s = message["id"], time.monotonic()
+        since_s, before = self._named.pop(event, (now_s, message))
+        told = event in self._told
+        if message["phase"] == "end":
+            self._told.discard(event)
+            return not told
+        if message["label"] != UNKNOWN and not told:
+            self._named[event] = since_s if message["label"] == before["label"] else now_s, message
+        return False
+
+    def pick_lasting(self) -> list[Message]:
+        due_s = time.monotonic() - _LASTING_S
+        lasting = [event for event, (since_s, _) in self._named.items() if since_s <= due_s]
+        self._told.update(lasting)
+        return [self._named.pop(event)[1] for event in lasting]

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from contextlib import closing, suppress
+from pathlib import Path
 
 from edge.publish.broker import Broker
 from edge.publish.connection import PATIENCE_S, BrokerFault, connect
@@ -22,18 +23,22 @@ def send_leftovers(folder: OutboxFolder, broker: Broker, ending: threading.Event
     paths = folder.others()
     while paths:
         ending.wait(_PAUSE_S)
-        try:
-            while paths:
-                with suppress(*STORAGE_ERRORS), folder.leftovers(paths[0]) as outbox:
-                    if outbox:
-                        _drain(outbox, broker)
-                del paths[0]
-        except BrokerFault:
-            if ending.is_set():
-                return
-        except EdgeError as error:
-            log.warning("%s", error)
-            del paths[0]
+        last_try = ending.is_set()
+        paths = [path for path in paths if not _is_dealt_with(folder, path, broker)]
+        if last_try:
+            return
+
+
+def _is_dealt_with(folder: OutboxFolder, path: Path, broker: Broker) -> bool:
+    try:
+        with suppress(BlockingIOError), folder.leftovers(path) as outbox:
+            if outbox:
+                _drain(outbox, broker)
+    except BrokerFault:
+        return False
+    except (EdgeError, *STORAGE_ERRORS) as error:
+        log.warning("%s: left as it is (%s)", path, error)
+    return True
 
 
 def _drain(outbox: Outbox, broker: Broker) -> None:

@@ -70,6 +70,8 @@ class Link:
             self.connection, self.fault = connection, None
             self.tried.set()
             self._use(connection)
+            if self._closing.is_set():  # This connection came too late for it.
+                self.close()
             while connection.exchange(1.0):
                 if self._presence:
                     self._presence.refresh(connection)

@@ -61,7 +61,7 @@ class Outbox:
         self._most_pages = (quota_bytes - _LOG_BYTES) // _PAGE_BYTES
         self._db = sqlite3.connect(path or ":memory:", check_same_thread=False)
         try:
-            self._open(path)
+            self._open()
         except BaseException:
             self._db.close()
             raise
@@ -129,6 +129,9 @@ class Outbox:
         if self._unsynced_since is not None and now > self._unsynced_since + _SYNC_AFTER_S:
             self.sync()
 
+    def try_a_write(self) -> None:
+        self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
     def sync(self) -> None:
         self._unsynced_since = None
         self._db.execute("PRAGMA wal_checkpoint")
@@ -140,7 +143,7 @@ class Outbox:
             if not self.depth and self._number("PRAGMA freelist_count") > _LOG_PAGES:
                 self._db.execute("VACUUM")
 
-    def _open(self, path: Path | None) -> None:
+    def _open(self) -> None:
         # An exclusive lock does without the log's shared-memory file, which a full disk denies.
         self._db.executescript(f"""
             PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = {_PAGE_BYTES};
@@ -150,7 +153,7 @@ class Outbox:
         """)
         version = self._number("PRAGMA user_version")
         if version > FORMAT_VERSION:
-            raise EdgeError(f"{path}: a newer release wrote it; upgrade edge-seld to send it")
+            raise EdgeError("a newer release wrote it; upgrade edge-seld to send it")
         if not version:
             self._db.executescript(_SCHEMA)
         # New rows that were added to a damaged tree could be lost with it.

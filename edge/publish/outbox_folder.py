@@ -45,7 +45,7 @@ class OutboxFolder:
                     self.name_in_use = True
                     continue
                 except EdgeError as error:
-                    log.warning("%s", error)
+                    log.warning("%s: left as it is (%s)", path, error)
                     continue
                 if outbox.depth and not self._may_send(outbox):
                     continue

@@ -1,10 +1,12 @@
 """Move messages from an outbox to a connection: in order, and at least once."""
 
+import json
 import logging
 import time
 from collections import deque
 from collections.abc import Callable
 
+from edge.message import Message
 from edge.publish.connection import Connection, Receipt
 from edge.publish.home_assistant import notice
 from edge.publish.outbox import Outbox, Row
@@ -43,12 +45,17 @@ class Sender:
             # Deleted first, so that no crash can make Home Assistant fire twice.
             self._commit()
             for row in noticed:
-                connection.publish(topic(self._device, "sound"), notice(row.payload))
+                self.notify(json.loads(row.payload))
         if not self.fault:
             while len(self._in_flight) <= _BATCH and self._send(connection, _BATCH):
                 pass
         elif not self._in_flight and time.monotonic() > self._retry_at:
             self._send(connection, 1)
+
+    def notify(self, message: Message) -> None:
+        """Tell Home Assistant, with no second try."""
+        if self._connection:
+            self._connection.publish(topic(self._device, "sound"), notice(message))
 
     def _send(self, connection: Connection, most: int) -> bool:
         outbox, rows = self._take(most)

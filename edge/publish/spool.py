@@ -31,13 +31,8 @@ class Spool:
             self._disk = self._claim.enter_context(folder.claim())
 
     @property
-    def outboxes(self) -> list[Outbox]:
-        """In the order of sending."""
-        return [each for each in (self._disk, self._memory) if each]
-
-    @property
     def depth(self) -> int:
-        return sum(each.depth for each in self.outboxes)
+        return sum(each.depth for each in self._outboxes)
 
     @property
     def depth_in_memory(self) -> int:
@@ -45,7 +40,7 @@ class Spool:
 
     @property
     def dropped(self) -> int:
-        return sum(each.dropped for each in self.outboxes)
+        return sum(each.dropped for each in self._outboxes)
 
     @property
     def fault(self) -> str | None:
@@ -53,7 +48,7 @@ class Spool:
 
     @property
     def is_settled(self) -> bool:
-        return not self._fault and all(each.is_settled for each in self.outboxes)
+        return not self._fault and all(each.is_settled for each in self._outboxes)
 
     def disk_is_full(self) -> bool:
         """The outbox may not notice, while it has pages of its own to use again."""
@@ -90,6 +85,7 @@ class Spool:
             return
         with self._on_disk():
             disk = self._disk = self._disk or self._claim.enter_context(self._folder.claim())
+            disk.try_a_write()
             disk.add(dropped=self._memory.dropped)
             self._memory.dropped = 0
             while rows := self._memory.take(GROUP):
@@ -107,6 +103,10 @@ class Spool:
         self._claim.close()
         self._memory.close()
 
+    @property
+    def _outboxes(self) -> list[Outbox]:
+        return [each for each in (self._disk, self._memory) if each]
+
     @contextmanager
     def _on_disk(self) -> Iterator[None]:
         try:
@@ -121,4 +121,5 @@ class Spool:
                 self._memory.dropped += self._disk.dropped
                 self._folder.damage, self._disk = error, None
                 self._claim.close()
-                self.return_to_disk()
+                if was_sound:
+                    self.return_to_disk()

@@ -73,6 +73,9 @@ class Writer:
                 self._drops_written = dropped
                 self._written += len(group)
             self.sender.step(self._connection)
+            if self._picker and self._connection and not self._spool.depth:
+                for message in self._picker.pick_lasting():
+                    self.sender.notify(message)
             for message in group:
                 self._show(message)
             self._spool.tend()
@@ -81,7 +84,8 @@ class Writer:
 
     def _next_group(self) -> list[Message]:
         """Whatever came during the last commit shares the next. With nothing to do, it sleeps."""
-        idle = self._spool.is_settled and not self.sender.fault
+        waiting = self.sender.fault or (self._picker and self._picker.is_waiting)
+        idle = self._spool.is_settled and not waiting
         items = []
         with suppress(Empty):
             items.append(self._inbox.get(timeout=None if idle else 1.0))
@@ -91,8 +95,7 @@ class Writer:
 
     def _row(self, message: Message) -> Row:
         notice = bool(self._picker and self._picker.picks(message))
-        spare = message["phase"] == "update" and not notice
-        return Row(json.dumps(message).encode(), spare, notice)
+        return Row(json.dumps(message).encode(), message["phase"] == "update", notice)
 
     def _wake(self) -> None:
         self._inbox.put(None)

@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 
-from edge.publish import courier, sender, writer
+from edge.publish import courier, home_assistant, sender, writer
 from edge.publish.broker import load_broker
 from edge.publish.connection import connect
 from edge.publish.outbox import Outbox
@@ -119,6 +119,23 @@ def test_a_file_run_does_not_report_a_running_device_offline(broker, deliver):
     device.send(made_up(1)[0])
     wait_until(lambda: sum(each.topic.endswith("events") for each in heard) == 2)
     assert [each.payload for each in heard if each.topic.endswith("availability")] == [b"online"]
+
+
+def test_home_assistant_hears_of_a_long_sound_before_its_end_and_only_then(
+    broker, deliver, monkeypatch
+):
+    monkeypatch.setattr(home_assistant, "_LASTING_S", 0)
+    broker.start()
+    sounds = broker.subscribe("edge/gate/sound")
+    siren = dict.fromkeys(["azimuth", "elevation", "confidence", "level_db", "time"])
+    siren |= {"id": "r-1", "phase": "start", "label": "siren"}
+    run = deliver([siren], home_assistant=True)
+    wait_until(lambda: sounds)
+    run.send(siren | {"phase": "end"})
+    run.send(siren | {"phase": "end", "id": "r-2"})
+    run.finish(stopped=False)
+    wait_until(lambda: parsed(sounds)[-1]["id"] == "r-2")
+    assert [each["id"] for each in parsed(sounds)] == ["r-1", "r-2"]
 
 
 def test_a_failing_observer_ends_the_run(deliver):

@@ -43,14 +43,9 @@ def test_the_broker_gets_what_stdout_gets_and_home_assistant_each_event_once(bro
         assert re.fullmatch(r"homeassistant/(event|sensor)/[\w-]+/\w+/config", name, re.ASCII)
     [config] = [json.loads(payload) for name, payload in kept.items() if "/event/" in name]
     assert config["state_topic"] == sounds[0].topic
-    assert {sound["id"] for sound in parsed(sounds)} == ids
-    for sound in parsed(sounds):
-        named = [
-            each for each in printed if each["id"] == sound["id"] and each["label"] != "unknown"
-        ]
-        assert sound["event_type"] == (named[0]["label"] if named else "unknown")
-        assert sound["event_type"] in config["event_types"]
-        assert -180 <= sound["azimuth"] < 180
+    told = [(each["id"], each["event_type"], each["azimuth"]) for each in parsed(sounds)]
+    assert told == [(m["id"], m["label"], m["azimuth"]) for m in printed if m["phase"] == "end"]
+    assert {label for _, label, _ in told} <= set(config["event_types"])
 
 
 def test_names_that_look_alike_stay_apart():
