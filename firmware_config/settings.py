@@ -5,7 +5,7 @@ import socket
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError, field_validator
 
 from firmware_config.array_file import PRESETS
 from firmware_config.errors import EdgeError, describe
@@ -56,11 +56,11 @@ class Settings(BaseModel):
     state_dir: Path | None = None
     duration: float | None = Field(None, gt=0, le=1e9)  # Seconds of stream.
     speed_of_sound_m_s: float = Field(343.0, ge=290, le=380)
-    view: int | str | None = None  # PORT on loopback, or HOST:PORT.
+    view: StrictInt | str | None = None  # PORT on loopback, or HOST:PORT.
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
     classes: tuple[str, ...] | None = Field(None, min_length=1)  # To publish. None is all.
     ignore_sectors_deg: tuple[_Sector, ...] = ()
-    power_mode: int | str | None = None  # An nvpmodel mode, which the installed package sets.
+    power_mode: StrictInt | str | None = None  # An nvpmodel mode, which the installed package sets.
 
     @field_validator("name")
     @classmethod

@@ -12,17 +12,20 @@ from firmware_config.errors import EdgeError, needs_extra
 from firmware_config.settings import ALSA_PREFIX
 
 
-def open_source(name: str, array: Array, front_end: FrontEndSettings) -> Source:
-    """A card is asked for the front end's rate, and to wake the pipeline once a block."""
-    source: Source
-    if name.startswith(ALSA_PREFIX):
-        with needs_extra("alsa"):
-            from edge.audio.alsa import AlsaSource
+def open_stream(name: str, channels: int, front_end: FrontEndSettings) -> Source:
+    """A card is asked for `channels` at the front end's rate, and to wake us once a block."""
+    if not name.startswith(ALSA_PREFIX):
+        return FileSource(Path(name))
+    with needs_extra("alsa"):
+        from edge.audio.alsa import AlsaSource
 
-        device, period_s = name.removeprefix(ALSA_PREFIX), BLOCK_FRAMES * front_end.hop_s
-        source = AlsaSource(device, array.wanted_channels, front_end.sample_rate_hz, period_s)
-    else:
-        source = FileSource(Path(name))
+    period_s = BLOCK_FRAMES * front_end.hop_s
+    return AlsaSource(name.removeprefix(ALSA_PREFIX), channels, front_end.sample_rate_hz, period_s)
+
+
+def open_source(name: str, array: Array, front_end: FrontEndSettings) -> Source:
+    """A stream that suits the array and the front end."""
+    source = open_stream(name, array.wanted_channels, front_end)
     try:
         array.check_stream(source.channels, name)
         check_rate(source.rate_hz, front_end.sample_rate_hz, name)

@@ -47,6 +47,7 @@ def test_every_file_that_the_settings_name_can_be_listed(tmp_path):
         ("ignore_sectors_deg = [[-180, 180]]", "whole circle"),
         ("thresholds = {dog = 70}", "thresholds.dog"),
         ("classes = []", "classes"),
+        ("view = false", "view"),
         ('mqtt_password = "s3cret"', "did you mean mqtt_password_file"),
         ('[thresholds]\ndog = 0.7\nname = "gate"', "thresholds.name"),
     ],
