@@ -70,6 +70,8 @@ class EventWriter:
     def _message(self, event: _Event, phase: Phase, now_s: float) -> Message:
         detection = event.told = event.latest
         azimuth, elevation = event.geometry.angles_deg(detection.direction)
+        azimuth = None if detection.blind_to == "azimuth" else azimuth
+        elevation = None if detection.blind_to == "elevation" else elevation
         self._messages_sent += 1
         return {
             "schema": 1,

@@ -155,8 +155,9 @@ class Listener:
         microphones = selection.microphones[:1] if selection.moved else selection.microphones
         if self.detector.use_microphones(microphones):
             self._in_use = microphones
+        # A detector that cannot leave microphones out has no bearing from one either.
         self._events.geometry = self._geometry.part(
-            microphones if selection.moved else self._in_use
+            microphones if len(microphones) == 1 else self._in_use
         )
 
     def _begin_stretch(self) -> None:

@@ -15,7 +15,7 @@ from edge.localize.geometry import Geometry
 _LOWEST_HZ, _HIGHEST_HZ, _STEP_HZ = 125.0, 3100.0, 62.5
 _FRAME_STEP = 2  # Frames that overlap add little.
 # Magnitude-squared coherence with the best partner. Chance gives 0.03 to 0.11 over one review.
-_WITNESS, _HEARS, _DEAF = 0.6, 0.45, 0.2
+_WITNESS, _HEARS, _DEAF = 0.6, 0.5, 0.35
 _LEAST_BINS = 8
 _LEAKAGE = 1e-4  # Weaker bins may all hold one tone, which a room can cancel at one microphone.
 _TAP_RATIO = 4.0

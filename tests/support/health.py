@@ -7,7 +7,7 @@ import numpy as np
 
 from edge import Listener
 from firmware_config.array_file import load_array
-from tests.support.events import MILD, noise_burst
+from tests.support.events import MILD, noise_burst, one_burst
 from tools.scenes import Source, render
 
 RATE_HZ = 16000
@@ -22,6 +22,13 @@ def ring_scene():
     audio = render(RING, sources, 14, MILD)
     audio.flags.writeable = False
     return audio
+
+
+@cache
+def usb_stream():
+    """3 s of a mix, four raw channels and a silent one. Copy it to change it."""
+    raw = one_burst()
+    return np.column_stack([raw.mean(axis=1), raw, np.zeros(len(raw))])
 
 
 class Watched(NamedTuple):

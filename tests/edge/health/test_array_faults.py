@@ -7,14 +7,8 @@ import soundfile
 from firmware_config.array_file import load_array
 from tests.support.commands import assert_refused, run
 from tests.support.events import DRY, SQUARE, array_of, ends, error_deg, noise_burst, one_burst
-from tests.support.health import RATE_HZ, noise, ring_scene, unwell, watch
+from tests.support.health import RATE_HZ, noise, ring_scene, unwell, usb_stream, watch
 from tools.scenes import Source, render
-
-
-def usb_stream():
-    """A mix, four raw channels and a silent one."""
-    raw = one_burst()
-    return np.column_stack([raw.mean(axis=1), raw, np.zeros(len(raw))])
 
 
 def ring_stream(loopback_noise=0.0):
@@ -40,7 +34,7 @@ def test_the_wrong_firmware_is_refused_by_name(tmp_path, preset, channels):
     ("preset", "cause"), [("respeaker-xvf3800", "only zeros"), ("respeaker-usb", "no directions")]
 )
 def test_channels_2_to_5_all_zeros_give_no_directions_and_the_reason(preset, cause):
-    stream = usb_stream()
+    stream = usb_stream().copy()
     stream[:, 2:] = 0
     watched = watch(preset, stream)
     assert all(each["azimuth"] is each["elevation"] is None for each in watched.messages)

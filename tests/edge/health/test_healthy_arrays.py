@@ -7,7 +7,7 @@ from scipy.special import eval_legendre, spherical_jn, spherical_yn
 from edge.demo import sounds
 from edge.localize.geometry import unit_vector
 from firmware_config.array_file import load_array
-from tests.support.events import DRY, SQUARE, array_of, noise_burst
+from tests.support.events import SQUARE, array_of, noise_burst
 from tests.support.health import RATE_HZ, RING, noise, ring_scene, unwell, watch
 from tools.scenes import Room, Source, diffuse_noise, render
 
@@ -112,3 +112,9 @@ def test_a_tap_on_one_microphone(start):
     watched = watch(array_of(RING), audio)
     assert not watched.faults()
     assert watched.messages == []
+
+
+@pytest.mark.parametrize("snr_db", [3, 6, 9])
+def test_a_less_sensitive_microphone_when_the_sound_is_barely_above_its_own_noise(snr_db):
+    sound = noise((6 * RATE_HZ, 1), seed=1) * 10 ** (snr_db / 20) * [1, 1, 0.6, 1]
+    assert not watch(array_of(SQUARE), (sound + noise(sound.shape)) * 1e-3).faults()
