@@ -13,7 +13,7 @@ MOST_MICROPHONES = 16
 MOST_CHANNELS = 64
 _WIDEST_M = 2.0
 _CLOSEST_M = 0.002
-_GAIN_RANGE = (0.1, 10.0)
+GAIN_RANGE = (0.1, 10.0)
 
 
 class Array(BaseModel):
@@ -62,7 +62,7 @@ class Array(BaseModel):
             raise ValueError("channels names a channel twice; give each microphone its own")
         if max(self.channel_map) >= (count := self.stream_channels or MOST_CHANNELS):
             raise ValueError(f"channel {max(self.channel_map)} is not among {count}; count from 0")
-        least, most = _GAIN_RANGE
+        least, most = GAIN_RANGE
         if any(not least <= abs(gain) <= most for gain in self.gains or ()):
             raise ValueError(f"gains are factors from {least} to {most:g}, or minus that; not dB")
         return self

@@ -1,0 +1,46 @@
+"""Find the bursts, or claps, in a recording."""
+
+import numpy as np
+
+RATE_HZ = 16000  # Everything is measured at this rate, in the band that edge-run uses.
+STEP = RATE_HZ // 100
+_ABOVE_FLOOR = 4.0  # Powers, as ratios.
+_BELOW_PEAK = 100.0
+_BELOW_TYPICAL = 30.0
+_SHORTEST_PAUSE_STEPS = 12
+_LONG_STEPS = 50
+
+
+def envelope(samples: np.ndarray) -> np.ndarray:
+    """(steps, channels) of power. The difference takes out rumble and any offset."""
+    steps = samples[: len(samples) // STEP * STEP].reshape(-1, STEP, samples.shape[1])
+    return np.stack([np.diff(steps[..., k]).var(axis=1) for k in range(steps.shape[2])], axis=1)
+
+
+def find_bursts(power: np.ndarray) -> list[slice]:
+    """The samples of each burst, in order, from the recording's `envelope`."""
+    power = power[:, power.any(axis=0)]
+    if not power.size:
+        return []
+    level = np.median(power / power.mean(axis=0), axis=1)
+    if not level.any():
+        return []
+    peak = np.sort(level)[-8:][0]
+    floor = np.quantile(level[level > 0], 0.1)  # Digital silence is not the room's quiet,
+    if peak < _ABOVE_FLOOR * floor and not level[0]:  # unless there is no other.
+        floor = 0.0
+    loud = np.flatnonzero(level > max(_ABOVE_FLOOR * floor, peak / _BELOW_PEAK))
+    if not len(loud):
+        return []
+    runs = np.split(loud, np.flatnonzero(np.diff(loud) > _SHORTEST_PAUSE_STEPS) + 1)
+    # Footsteps and handling are shorter or weaker than the test sound.
+    energy = np.array([level[run].sum() for run in runs])
+    steps = np.array([len(run) for run in runs])
+    wanted = steps >= _LONG_STEPS if (steps >= _LONG_STEPS).sum() >= 3 else energy > 0
+    usual = np.quantile(energy[wanted], 0.75)
+    kept = (energy > usual / _BELOW_TYPICAL) & (steps > 0.3 * np.median(steps[wanted]))
+    return [
+        slice(run[0] * STEP, (run[-1] + 1) * STEP)
+        for run, keep in zip(runs, kept, strict=True)
+        if keep
+    ]

@@ -1,0 +1,111 @@
+"""edge-calibrate."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from calibrate.phone_sound import BURSTS, write_phone_sound
+from edge.blas import OneBlasThread
+from edge.command_line import print_result, run_command
+from edge.commands import options
+from edge.figure_file import save_figure
+from edge.localize.geometry import SPEED_OF_SOUND_M_S
+from firmware_config.array import Array
+from firmware_config.array_file import load_array
+from firmware_config.atomic import write_atomically
+from firmware_config.errors import EdgeError, needs_extra
+
+_TEMPERATURES_C = -40, 60
+_SPACINGS_M = 0.002, 0.7
+
+
+def calibrate(
+    source: options.SourceArgument = None,
+    out: Annotated[Path | None, Option(help="The array file to write.")] = None,
+    array: Annotated[str | None, Option(help="A known array, to check and correct.")] = None,
+    temperature: Annotated[
+        float | None, Option(metavar="C", help="The air's. 20 by default.")
+    ] = None,
+    spacing: Annotated[
+        str | None, Option(metavar="I,J,METRES", help="The measured distance between two channels.")
+    ] = None,
+    write_sound: Annotated[
+        Path | None, Option(metavar="WAV", help="Write the test sound for a phone, and stop.")
+    ] = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Measure an array from bursts of noise or claps: from the front, the left and above, then
+    from nine or more other directions. With --array, the first three do.
+    """
+    if write_sound and not (source or out):
+        length_s = write_phone_sound(write_sound)
+        print_result({"sound": str(write_sound), "bursts": BURSTS, "length_s": length_s}, as_json)
+        return
+    if write_sound or not (source and out):
+        raise EdgeError("give SOURCE and --out FILE, or else only --write-sound WAV")
+    if out.is_dir() or out.resolve() == Path(source).resolve():
+        raise EdgeError(f"{out}: is a folder or the recording; give --out a name like array.toml")
+    if array and spacing:
+        raise EdgeError("--array already gives the size; leave out --spacing")
+    speed_m_s, ends = _speed_of_sound(temperature), _spacing(spacing) if spacing else None
+    known = _known(array) if array else None
+    with needs_extra("calibrate"):
+        from calibrate.known import check_known
+        from calibrate.measure import measure
+        from calibrate.picture import draw
+        from calibrate.recording import read_recording
+        from calibrate.shape import Spacing
+
+    with OneBlasThread():
+        samples = read_recording(source, known)
+        try:
+            if known:
+                result = check_known(samples, known, speed_m_s)
+            else:
+                result = measure(samples, speed_m_s, ends and Spacing(*ends))
+        except EdgeError as error:
+            raise type(error)(f"{source}: {error}") from error
+    picture = out.with_name(f"{out.name}.png")
+    report = {"file": str(out), "picture": str(picture)} | result.report()
+    save_figure(draw(result), picture)
+    write_atomically(out, result.file_text().encode())
+    print_result(report, as_json)
+
+
+def _speed_of_sound(temperature_c: float | None) -> float:
+    if temperature_c is None:
+        return SPEED_OF_SOUND_M_S
+    if not _TEMPERATURES_C[0] <= temperature_c <= _TEMPERATURES_C[1]:
+        raise EdgeError(
+            "--temperature is in degrees Celsius, from {} to {}".format(*_TEMPERATURES_C)
+        )
+    return 331.3 * math.sqrt(1 + temperature_c / 273.15)
+
+
+def _spacing(text: str) -> tuple[int, int, float]:
+    """Two channels, and the millimetres between them."""
+    try:
+        first, second, metres = text.split(",")
+        if int(first) != int(second) and _SPACINGS_M[0] <= float(metres) <= _SPACINGS_M[1]:
+            return int(first), int(second), 1000 * float(metres)
+    except ValueError:
+        pass
+    raise EdgeError(
+        f"--spacing {text}: give two different channels and their distance in metres, up to "
+        f"{_SPACINGS_M[1]}; for 64 mm between channels 1 and 3, write 1,3,0.064"
+    )
+
+
+def _known(name: str) -> Array:
+    known = load_array(name)
+    if len(known.positions_m) < 2:
+        raise EdgeError(
+            f"{name}: has no spaced microphones to check; use it with edge-run as it is"
+        )
+    return known
+
+
+def main() -> None:
+    run_command(calibrate)
