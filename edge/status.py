@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 _HEALTH_S = 0.5
 _LATENCIES_KEPT = 256
-_STUCK_S = 3.0
+_BEHIND_S, _STUCK_S = 0.15, 3.0
 
 
 class Status:
@@ -57,6 +57,14 @@ class Status:
             log.warning(
                 "%s: %s", source.name, self._health.fault or "the microphones are well again"
             )
+
+    def is_behind(self) -> bool:
+        """Whether live audio is piling up in the card's buffer."""
+        if not (self._pipeline and self._latencies_s) or self._pipeline[0].fault:
+            return False
+        since_s = time.monotonic() - self._heard_at
+        # After a second with no chunk, capture has ended or is stuck, and giving way is no help.
+        return since_s < 1 and self._latencies_s[-1] + since_s > _BEHIND_S
 
     def condition(self, *other_faults: str) -> tuple[str, list[str]]:
         """The state, and a sentence for each thing that is wrong."""

@@ -39,7 +39,7 @@ class Courier:
         self._folder = OutboxFolder(path, settings.outbox_mb * 1e6, device, str(broker), live)
         self._spool = Spool(self._folder)
         self._dropped_before = self._spool.dropped
-        self._writer = Writer(self._spool, device, settings.home_assistant, show)
+        self._writer = Writer(self._spool, device, settings.home_assistant, show, status.is_behind)
         # A device keeps its id, so that after a reboot its old connection's will cannot fire late.
         # A run on a file must not take that connection over, nor report a running device offline.
         presence = Presence(device, self._report, settings.home_assistant)

@@ -14,8 +14,8 @@ from edge.publish.topics import topic
 
 log = logging.getLogger(__name__)
 
-_BATCH = 64
-_RETRY_S = 3.0
+_BATCH = 32
+REST_S, _RETRY_S = 0.25, 3.0
 
 
 class Sender:
@@ -31,10 +31,16 @@ class Sender:
         self._device, self._take, self._commit, self._answered = device, take, commit, answered
         self._connection: Connection | None = None
         self._in_flight: deque[tuple[Outbox, Row, Receipt]] = deque()
-        self._retry_at = 0.0
+        self._rest_until = 0.0
         self.fault: str | None = None  # While the broker refuses messages.
 
-    def step(self, connection: Connection | None) -> None:
+    @property
+    def is_resting(self) -> bool:
+        """If so, `step` is due every REST_S, answer or no answer."""
+        return bool(self._connection and self._rest_until)
+
+    def step(self, connection: Connection | None, give_way: bool = False) -> None:
+        """With `give_way`, a backlog leaves most of the interpreter's time to other threads."""
         noticed = self._collect()
         if connection is not self._connection:
             self._connection = connection
@@ -46,25 +52,31 @@ class Sender:
             self._commit()
             for row in noticed:
                 self.notify(json.loads(row.payload))
-        if not self.fault:
-            while len(self._in_flight) <= _BATCH and self._send(connection, _BATCH):
-                pass
-        elif not self._in_flight and time.monotonic() > self._retry_at:
-            self._send(connection, 1)
+        if time.monotonic() < self._rest_until:
+            return
+        self._rest_until = 0.0
+        if self.fault:
+            if not self._in_flight:
+                self._send(connection, 1)
+            return
+        while len(self._in_flight) <= _BATCH and self._send(connection, _BATCH) == _BATCH:
+            if give_way:
+                self._rest_until = time.monotonic() + REST_S
+                break
 
     def notify(self, message: Message) -> None:
         """Tell Home Assistant, with no second try."""
         if self._connection:
             self._connection.publish(topic(self._device, "sound"), notice(message))
 
-    def _send(self, connection: Connection, most: int) -> bool:
+    def _send(self, connection: Connection, most: int) -> int:
         outbox, rows = self._take(most)
         for row in rows:
             receipt = connection.publish(topic(self._device, "events"), row.payload)
             self._in_flight.append((outbox, row, receipt))
         if rows:
             receipt.add_done_callback(lambda _: self._answered())
-        return bool(rows)
+        return len(rows)
 
     def _collect(self) -> list[Row]:
         """Take in the answers. Returns the delivered rows that Home Assistant is to hear of."""
@@ -87,7 +99,7 @@ class Sender:
         )
         if fault != self.fault:
             log.warning("%s", fault)
-        self.fault, self._retry_at = fault, time.monotonic() + _RETRY_S
+        self.fault, self._rest_until = fault, time.monotonic() + _RETRY_S
         self._rewind()
 
     def _rewind(self) -> None:

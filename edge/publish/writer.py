@@ -10,7 +10,7 @@ from edge.message import Message
 from edge.publish.connection import Connection
 from edge.publish.home_assistant import NoticePicker
 from edge.publish.outbox import GROUP, Row
-from edge.publish.sender import Sender
+from edge.publish.sender import REST_S, Sender
 from edge.publish.spool import Spool
 
 MOST_UNWRITTEN = 10_000
@@ -19,9 +19,14 @@ _STUCK_S = 5.0
 
 class Writer:
     def __init__(
-        self, spool: Spool, device: str, home_assistant: bool, show: Callable[[Message], None]
+        self,
+        spool: Spool,
+        device: str,
+        home_assistant: bool,
+        show: Callable[[Message], None],
+        capture_is_behind: Callable[[], bool],
     ) -> None:
-        self._spool, self._show = spool, show
+        self._spool, self._show, self._capture_is_behind = spool, show, capture_is_behind
         self._picker = NoticePicker() if home_assistant else None
         self._inbox: SimpleQueue[Message | None] = SimpleQueue()
         self._connection: Connection | None = None
@@ -72,7 +77,7 @@ class Writer:
                 self._spool.add([*map(self._row, group)], dropped - self._drops_written)
                 self._drops_written = dropped
                 self._written += len(group)
-            self.sender.step(self._connection)
+            self.sender.step(self._connection, give_way=self._capture_is_behind())
             if self._picker and self._connection and not self._spool.depth:
                 for message in self._picker.pick_lasting():
                     self.sender.notify(message)
@@ -84,11 +89,11 @@ class Writer:
 
     def _next_group(self) -> list[Message]:
         """Whatever came during the last commit shares the next. With nothing to do, it sleeps."""
-        waiting = self.sender.fault or (self._picker and self._picker.is_waiting)
-        idle = self._spool.is_settled and not waiting
+        idle = self._spool.is_settled and not (self._picker and self._picker.is_waiting)
+        timeout_s = REST_S if self.sender.is_resting else None if idle else 1.0
         items = []
         with suppress(Empty):
-            items.append(self._inbox.get(timeout=None if idle else 1.0))
+            items.append(self._inbox.get(timeout=timeout_s))
             while len(items) < GROUP:
                 items.append(self._inbox.get_nowait())
         return [each for each in items if each]

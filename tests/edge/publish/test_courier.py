@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import threading
+import time
 from contextlib import ExitStack, closing
 from unittest import mock
 
@@ -78,6 +79,16 @@ def test_a_stuck_disk_keeps_nobody_waiting_and_its_drops_are_counted(broker, del
     freed.set()
     run.finish(stopped=False)
     wait_until(lambda: parsed(events) == updates[:10] + ends)
+
+
+def test_a_backlog_gives_way_to_capture_but_keeps_moving(broker, deliver, monkeypatch):
+    monkeypatch.setattr(Status, "is_behind", lambda _: True)
+    deliver(made_up(100)).close()
+    broker.start()
+    events, began_s = broker.subscribe("edge/gate/events"), time.monotonic()
+    deliver([])
+    wait_until(lambda: len(events) == 100)
+    assert time.monotonic() - began_s >= 3 * sender.REST_S
 
 
 def test_an_access_list_is_reported_and_loses_nothing(broker, deliver, tmp_path, monkeypatch):
