@@ -13,7 +13,8 @@ _FRAME_S = 0.032
 _MOST_FRAMES = 360
 _GROUPS = 12
 _LEAST_RISE_DB = 6.0
-_CLEANER_DB = 8.0  # No microphone has this much less noise than its neighbours.
+_CLEANER_DB = 13.0  # No microphone hears a sound this much more clearly than its neighbours.
+_LOOPBACK_DB = 32.0
 _TINY = 1e-30
 
 
@@ -45,14 +46,26 @@ def channel_roles(samples: np.ndarray, rate_hz: int) -> list[Role]:
         together = np.zeros_like(kept)
         together[kept] = _in_step(loud[:, kept])
         cleaner_db = rise_db - np.quantile(rise_db[together], 0.5, method="lower")
-        set_aside(cleaner_db > 4 * _CLEANER_DB, "loopback")
+        set_aside(cleaner_db > _LOOPBACK_DB, "loopback")
         set_aside(~together, "processed")
         if kept.sum() > 2:
-            set_aside(cleaner_db > _CLEANER_DB, "processed")
-    for spectra in (loud, quiet):
-        while (made := _made_from_others(spectra[:, kept])) is not None:
+            # A more sensitive microphone stands clearer too, but has no less noise.
+            quieter_db = 10 * np.log10(np.median(noise[together]) / noise)
+            set_aside(cleaner_db + quieter_db.clip(0, 5) > _CLEANER_DB, "processed")
+    for spectra in (quiet, loud):
+        while (made := _made_from_others(spectra[:, kept], spectra is quiet)) is not None:
             set_aside(np.arange(len(live)) == np.flatnonzero(kept)[made], "processed")
     return roles
+
+
+def odd_treble(power: np.ndarray, hz: np.ndarray) -> np.ndarray:
+    """From (hz, channels) of power: the channels whose treble is unlike the others'."""
+    treble, bass = (
+        power[(hz >= low) & (hz < high)].mean(axis=0) + _TINY
+        for low, high in ((3000, 7000), (250, 1000))
+    )
+    balance_db = 10 * np.log10(treble / bass)
+    return np.abs(balance_db - np.median(balance_db)) > 2
 
 
 def _quiet_and_loud(frames: np.ndarray, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -61,7 +74,7 @@ def _quiet_and_loud(frames: np.ndarray, live: np.ndarray) -> tuple[np.ndarray, n
     level = np.median(power / (power.mean(axis=1, keepdims=True) + _TINY), axis=0) + _TINY
     order = np.argsort(level)
     order = order[level[order] > _TINY] if (level > _TINY).sum() > 2 * _GROUPS else order
-    quiet = order[: max(_GROUPS, len(order) // 8)][:_MOST_FRAMES]
+    quiet = order[: max(len(order) // 8, min(40, len(order) // 4))][:_MOST_FRAMES]
     threshold = max(np.sqrt(level[quiet[-1]] * level[order[-3]]), level[order[-3]] / 100)
     loud = np.sort(order[-max(_GROUPS, (level > threshold).sum()) :])
     return quiet, loud[:: -(-len(loud) // _MOST_FRAMES)]
@@ -86,7 +99,7 @@ def _in_step(spectra: np.ndarray) -> np.ndarray:
     return linked[core].mean(axis=0) > 0.5
 
 
-def _made_from_others(spectra: np.ndarray) -> int | None:
+def _made_from_others(spectra: np.ndarray, in_quiet: bool) -> int | None:
     """A channel that the others predict, and without which they no longer predict each other.
 
     Above 3 kHz, real microphones each hear something of their own. Of a mix and its parts, the
@@ -107,6 +120,9 @@ def _made_from_others(spectra: np.ndarray) -> int | None:
     suspect = int(np.flatnonzero(share <= 1.01 * share.min())[-1])  # Of two copies, the later.
     others = np.delete(np.arange(channels), suspect)
     freed = own_share(others) / share[others]
-    made = share[suspect] < 0.002 and freed.max() > 30
+    exact = share[suspect] < 0.002 and freed.max() > 30
     mixed = channels > 3 and share[suspect] < 0.05 and np.sort(freed)[-3] > 3
-    return suspect if made or mixed else None
+    # A loud sound makes close microphones predictable too, but only a mix loses treble.
+    power = np.square(np.abs(spectra)).mean(axis=2)
+    coloured = odd_treble(power, np.arange(len(power)) / _FRAME_S)[suspect]
+    return suspect if (exact and in_quiet) or ((exact or mixed) and coloured) else None

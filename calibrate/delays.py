@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrate.bursts import RATE_HZ
-from calibrate.channels import WIDEST_M
+from calibrate.channels import WIDEST_M, odd_treble
 from calibrate.direct_sound import FRAME, HZ, direct_cross_spectra, whitened_spectrum
 from edge.localize.geometry import SPEED_OF_SOUND_M_S
 
@@ -23,6 +23,7 @@ class Delays:
     seconds: np.ndarray  # (bursts, microphones), each row with a mean of 0
     coherence: np.ndarray  # (bursts, microphones): 1 where a channel agrees with one clean wave
     gains: np.ndarray  # Factors that match the microphones; negative for an inverted one.
+    odd_treble: np.ndarray  # For each microphone, whether it sounds unlike the others.
     ripple_s: float  # How far the microphones' phase responses differ, as a delay.
 
 
@@ -52,7 +53,9 @@ def measure_delays(samples: np.ndarray, bursts: list[slice]) -> Delays:
         phases.append(np.angle(agreement))
         coherence.append(weight @ agreement.real / weight.sum())
     ripple = _ripple(np.array(phases), weights.mean(axis=0))
-    return Delays(np.array(delays) / RATE_HZ, np.array(coherence), gains * signs, ripple / RATE_HZ)
+    odd = odd_treble(powers.mean(axis=0), HZ)
+    seconds = np.array(delays) / RATE_HZ
+    return Delays(seconds, np.array(coherence), gains * signs, odd, ripple / RATE_HZ)
 
 
 def frame_spectra(samples: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from firmware_config.errors import CheckFailed
 MOST_BURSTS = 30
 FIRST_PLACES = ("the front", "the left", "above")
 _LEAST_COHERENCE = 0.45
+_SMEARED = 0.78
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,18 @@ class Heard:
 def hear(samples: np.ndarray, speed_of_sound_m_s: float, least_bursts: int) -> Heard:
     """`samples` is (samples, channels) at RATE_HZ."""
     roles = channel_roles(samples, RATE_HZ)
-    channels = [channel for channel, role in enumerate(roles) if role == "microphone"]
-    if not 2 <= len(channels) <= MOST_MICROPHONES:
-        raise CheckFailed(
-            f"{len(channels)} of its channels are raw microphones{describe_others(roles)}, and "
-            f"2 to {MOST_MICROPHONES} are needed; check the board's firmware and the mixer's levels"
-        )
-    raw = samples[:, channels]
-    bursts = find_bursts(envelope(raw))[:MOST_BURSTS]
+    bursts = find_bursts(envelope(samples[:, _microphones(roles)]))[:MOST_BURSTS]
     _check_count(len(bursts), least_bursts)
-    delays = measure_delays(raw, bursts)
-    agreement = np.median(delays.coherence, axis=0)
+    while True:
+        channels = _microphones(roles)
+        delays = measure_delays(samples[:, channels], bursts)
+        agreement = np.median(delays.coherence, axis=0)
+        # Noise can hide that a channel is a mix, but a mix also smears the direct sound.
+        mixes = delays.odd_treble & (agreement < _SMEARED * np.median(agreement))
+        if not mixes.any():
+            break
+        for each in np.flatnonzero(mixes):
+            roles[channels[each]] = "processed"
     for channel, gain, each in zip(channels, delays.gains, agreement, strict=True):
         if not GAIN_RANGE[0] < abs(gain) < GAIN_RANGE[1] or each < 0.5 * np.median(agreement):
             raise CheckFailed(
@@ -74,6 +76,16 @@ def unusable_first_burst(bursts: list[slice], which: int) -> CheckFailed:
         f"the burst from {FIRST_PLACES[which]}, at {bursts[which].start / RATE_HZ:.1f} s, does not "
         "come clearly from one place; record again, louder or nearer, with the phone held still"
     )
+
+
+def _microphones(roles: list[Role]) -> list[int]:
+    channels = [channel for channel, role in enumerate(roles) if role == "microphone"]
+    if not 2 <= len(channels) <= MOST_MICROPHONES:
+        raise CheckFailed(
+            f"{len(channels)} of its channels are raw microphones{describe_others(roles)}, and "
+            f"2 to {MOST_MICROPHONES} are needed; check the board's firmware and the mixer's levels"
+        )
+    return channels
 
 
 def _check_count(count: int, least: int) -> None:

@@ -130,8 +130,8 @@ def _depth_mm(fit: Fit, bearings: np.ndarray, missed: np.ndarray) -> float:
     if fit.rank == 1:  # Any bend shows as noise, by the sine of each burst's angle to the line.
         return 1.4 * fit.noise_mm
     lengths = np.linalg.norm(bearings, axis=1)
-    if lengths.min() > OFF_PLANE * fit.reach:
-        return 0.0
+    if lengths.min() > OFF_PLANE * fit.reach:  # None was off the plane, so only gross depth shows.
+        return max(0, rms(missed) - 3 * fit.noise_mm)
     sines = np.sqrt(1 - np.square([lengths.min(), fit.reach]).clip(0, 1))
     beyond_noise = max(0, rms(missed[lengths.argmin()]) ** 2 - 2 * fit.noise_mm**2)
     return float(np.sqrt(beyond_noise) / max(sines[0] - sines[1], 0.2))

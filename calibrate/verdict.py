@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from calibrate.shape import Shape, Spacing, fit_shape
-from calibrate.wavefront import rms, spacings
+from calibrate.shape import FRAME_BURSTS, Shape, Spacing, fit_shape
+from calibrate.wavefront import centred, rms, spacings
 from firmware_config.errors import CheckFailed
 
 _LIMIT_MM, _LIMIT_SHARE, _WIDEST_LIMIT_MM = 1.5, 0.01, 5.0
 _SIGMAS = 2.0
 _THIN = 0.25  # Near sources alone can give a flat array's paths a third dimension this large.
 _STRAIGHT_MM = 0.3
+_VARIED_HEIGHTS = 0.08  # The spread of the bursts about one plane, in radians.
 _LEAST_SPARE = 3
 
 
@@ -44,6 +45,11 @@ def _limit_mm(shape: Shape) -> float:
 
 def _supported(shape: Shape, limit_mm: float) -> bool:
     enough = shape.fit.spare >= _LEAST_SPARE or len(shape.positions) == 2
+    if shape.fit.rank == 3:
+        # One burst from above cannot fix a solid's height. The covariance may not show that, since
+        # it holds only near the fit.
+        others = centred(np.delete(shape.fit.bearings, FRAME_BURSTS - 1, axis=0), 0)
+        enough &= np.linalg.svd(others)[1][-1] > _VARIED_HEIGHTS * np.sqrt(len(others))
     sigmas = _SIGMAS * (1 + 1 / max(shape.fit.spare, _LEAST_SPARE))
     worst_mm = np.hypot(sigmas * np.sqrt(shape.variances.mean()), 2 * shape.depth_mm)
     return bool(enough and worst_mm <= limit_mm)
@@ -54,10 +60,10 @@ def _advice(shapes: list[Shape], spacing: Spacing | None) -> str:
     thin = (each for each in shapes if each.depth_mm < max(0.75, 2 * least_noise_mm))
     shape = next(thin, shapes[-1])
     error_mm = rms(uncertainties_mm(shape))
-    known = f"known only to {error_mm:.1f} mm" if error_mm < 20 else "not known"
-    if shape.fit.noise_mm > 1.5:
+    known = f"uncertain by {error_mm:.1f} mm" if 0.6 < error_mm < 20 else "uncertain"
+    if least_noise_mm > 1.5:
         return (
-            f"the bursts disagree by {shape.fit.noise_mm:.1f} mm; record again with the array and "
+            f"the bursts disagree by {least_noise_mm:.1f} mm; record again with the array and "
             "the phone held still, in a quiet room, with nothing between them"
         )
     remedy = {

@@ -1,5 +1,8 @@
 """How often edge-calibrate is right, refuses, or is wrong, on random arrays in random rooms."""
 
+import json
+import logging
+import sys
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -101,8 +104,12 @@ def trials(
 ) -> None:
     if case not in CASES:
         raise EdgeError(f"{case}: no such case; choose one of {', '.join(CASES)}")
+    logging.getLogger("edge").setLevel(logging.WARNING)
+    rows = {}
     with OneBlasThread():
-        rows = {seed: trial(CASES[case], seed) for seed in range(first_seed, first_seed + count)}
+        for seed in range(first_seed, first_seed + count):
+            rows[seed] = trial(CASES[case], seed)
+            print(seed, json.dumps(rows[seed]), file=sys.stderr)
     summary: dict[str, Any] = dict(Counter(row["outcome"] for row in rows.values()))
     summary["seeds_not_right"] = [seed for seed, row in rows.items() if row["outcome"] != "right"]
     for name in sorted({name for row in rows.values() for name in row} - {"outcome"}):

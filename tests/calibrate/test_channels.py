@@ -3,6 +3,7 @@ import pytest
 
 from calibrate.bursts import envelope, find_bursts
 from calibrate.channels import channel_roles
+from calibrate.hearing import hear
 from tests.support.events import SQUARE
 from tools.calibration_scenes import Conditions, record
 
@@ -26,6 +27,17 @@ PLAYING = np.arange(len(RAW)) % 24000 // 8000 != 0
 )
 def test_other_channels_are_told_from_microphones(extra, role):
     assert channel_roles(np.column_stack([RAW, extra]), 16000) == ["microphone"] * 4 + [role]
+
+
+def test_close_microphones_of_unequal_gain_are_all_raw():
+    line = np.outer(np.arange(5), [0, 0.012, 0])
+    audio = record(line, np.eye(3), Conditions(snr_db=50)) * [1, 0.7, 2, 0.7, 0.6]
+    assert set(channel_roles(audio, 16000)) == {"microphone"}
+
+
+def test_a_mix_with_noise_of_its_own_is_found_by_its_direct_sound():
+    noisy_mix = MIX + HISS * RAW[:30000].std() / HISS.std()
+    assert hear(np.column_stack([noisy_mix, RAW]), 343, 3).channels == [1, 2, 3, 4]
 
 
 def test_a_knock_before_the_bursts_is_not_one_of_them():
