@@ -12,8 +12,8 @@ _LONGEST_NAME, _LONGEST_SUFFIX = 64, 20
 
 def device_name(stem: str, chosen: Path, state_dir: Path, serial_file: Path = SERIAL_FILE) -> str:
     """What the file `chosen` holds, or else `stem` and the module's serial number."""
-    if chosen.exists():
-        return chosen.read_text(encoding="utf-8-sig").strip()
+    if chosen.exists() and (name := chosen.read_text(encoding="utf-8-sig").strip()):
+        return name
     suffix = _serial(serial_file) or _drawn_once(state_dir / "id")
     return f"{stem[: _LONGEST_NAME - len(suffix) - 1]}-{suffix}"
 
