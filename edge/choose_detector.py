@@ -1,6 +1,7 @@
 """Give a model the detector of its kind."""
 
 from edge.any_array import AnyArrayDetector
+from edge.bound.detector import ArrayBoundDetector
 from edge.detector import Detector, FrameClock
 from edge.inference.backend import Backend
 from edge.inference.manifest import ModelDescription
@@ -14,4 +15,5 @@ def open_detector(
     source_rate_hz: int,
     clock: FrameClock,
 ) -> Detector:
-    return AnyArrayDetector(description, backend, geometry, source_rate_hz, clock)
+    kind = ArrayBoundDetector if description.bound else AnyArrayDetector
+    return kind(description, backend, geometry, source_rate_hz, clock)

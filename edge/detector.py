@@ -9,6 +9,7 @@ import numpy as np
 
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stft import Spectra
+from edge.inference.bound import Angle
 from edge.localize.block import BLOCK_FRAMES
 
 # From a frame's number since the last gap to its centre, in seconds of stream.
@@ -26,6 +27,7 @@ class Detection:
     level_db: float
     onset_s: float
     last_heard_s: float
+    blind_to: Angle | None = None  # An angle that the model does not tell.
 
 
 class Detector(Protocol):

@@ -1,39 +1,34 @@
 """Make a bundle from a run."""
 
-import io
 import tempfile
 from functools import partial
+from math import ceil
 from pathlib import Path
 
-import numpy as np
 import onnx
 
-from edge.demo import sounds
 from edge.inference.bundle import MANIFEST_NAME, checksum
-from edge.inference.manifest import PRECISIONS, Manifest, ModelDescription
-from edge.inference.onnx_backend import OnnxBackend
-from edge.inference.reference import REFERENCE_NAME, run_stream
+from edge.inference.manifest import PRECISIONS, Manifest
+from edge.inference.reference import REFERENCE_NAME
 from export.graph import step_graph
 from export.lowering import Lower, lower_within_bounds
-from export.measure import Comparison, calibration_feeds, steps_of
+from export.measure import Comparison, calibration_feeds
 from export.precisions import to_fp16, to_int8
+from export.reference import make_reference
 from export.rules import faults
 from firmware_config.errors import CheckFailed, EdgeError
-from train.clips.examples import Examples
-from train.clips.library import Clip, Library
 from train.run import WEIGHTS_NAME, load_run
 
 _CALIBRATION_SHARE = 0.1
-_REFERENCE_STEPS = 10
 
 
 def export_bundle(run_folder: Path, out: Path) -> Manifest:
     _check_target(out)
     run = load_run(run_folder)
     network, description = run.network, run.description
-    split = round(len(run.held_out) * _CALIBRATION_SHARE)
+    split = ceil(len(run.held_out) * _CALIBRATION_SHARE)
     probe = Comparison(network, description, run.held_out[:split])
-    validation = Comparison(network, description, run.held_out[split:])
+    validation = Comparison(network, description, run.held_out[split:] or run.held_out)
     graph = step_graph(network, description)
     feeds = calibration_feeds(network, description, run.held_out[:split])
     lowerings: dict[str, Lower] = {
@@ -53,30 +48,15 @@ def export_bundle(run_folder: Path, out: Path) -> Manifest:
                 f"TensorRT 10.3 would refuse the {precision} graph: {'; '.join(found)}"
             )
         files[f"{precision}.onnx"] = lowered.SerializeToString()
-    files[REFERENCE_NAME] = _reference(description, files)
+    files[REFERENCE_NAME] = make_reference(description, files)
     checksums = {name: checksum(content) for name, content in files.items()}
-    manifest = Manifest(**description.model_dump(), checksums=checksums, scores=scores)
-    _write(out, files | {MANIFEST_NAME: manifest.model_dump_json(indent=1).encode() + b"\n"})
+    version = description.least_format_version
+    manifest = Manifest(
+        **description.model_dump(), format_version=version, checksums=checksums, scores=scores
+    )
+    text = manifest.model_dump_json(indent=1, exclude_none=True)
+    _write(out, files | {MANIFEST_NAME: text.encode() + b"\n"})
     return manifest
-
-
-def _reference(description: ModelDescription, files: dict[str, bytes]) -> bytes:
-    """Inputs and each precision's outputs. The sounds are synthetic, so no training audio leaks."""
-    rng = np.random.default_rng(0)
-    made = [make(rng) for make in (sounds.siren, sounds.phone, sounds.knock, sounds.hiss)]
-    long = [np.resize(each, 3 * sounds.RATE_HZ).astype(np.float32) for each in made]
-    clips = [Clip(each, np.array([0]), np.array([len(each)])) for each in long]
-    examples = Examples(Library(("any",), [[clips], [clips]]), description, [0], varied=False)
-    streams = [steps_of(examples.render(0), description) for _ in range(24)]
-    kept = [steps[:_REFERENCE_STEPS] for steps in streams if len(steps) >= _REFERENCE_STEPS][:8]
-    arrays = {"features": np.array(kept, np.float16)}
-    for precision in PRECISIONS:
-        with OnnxBackend(files[f"{precision}.onnx"], precision) as backend:
-            inputs = arrays["features"].astype(np.float32)
-            arrays[precision] = np.array([run_stream(backend, steps) for steps in inputs])
-    content = io.BytesIO()
-    np.savez_compressed(content, **arrays)  # type: ignore[arg-type]
-    return content.getvalue()
 
 
 def _check_target(out: Path) -> None:

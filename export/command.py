@@ -23,7 +23,7 @@ def export_command(
     scores = export_bundle(run, out).scores
     result = {name: dict(each) for name, each in scores.items()}
     for each in result.values():
-        del each["f_score_by_class"]
+        each.pop("f_score_by_class", None)
     for precision in PRECISIONS:
         result[precision]["bytes"] = (out / f"{precision}.onnx").stat().st_size
     print_result(result, as_json)

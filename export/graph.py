@@ -9,28 +9,27 @@ from onnxscript.optimizer import optimize
 
 from edge.inference.backend import INPUT_NAMES, OUTPUT_NAMES
 from edge.inference.manifest import ModelDescription
-from train.models import Causal
+from train.models import Network
 
 OPSET = 19  # The first with FP16 Q/DQ scales; TensorRT 10.3 reads up to 20.
 _IR_VERSION = 9
 
 
-class _WithSoftmax(torch.nn.Module):
-    def __init__(self, network: Causal) -> None:
+class _Scores(torch.nn.Module):
+    def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, features: torch.Tensor, state: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        logits, next_state = self.network(features, state)
-        return logits.softmax(-1), next_state
+        return self.network.scores(features, state)
 
 
-def step_graph(network: Causal, description: ModelDescription) -> onnx.ModelProto:
+def step_graph(network: Network, description: ModelDescription) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The exporter warns about its own internals.
         program = torch.onnx.export(
-            _WithSoftmax(network).eval(),
+            _Scores(network).eval(),
             (torch.zeros(description.step_shape), network.initial_state()),
             input_names=INPUT_NAMES,
             output_names=OUTPUT_NAMES,

@@ -19,7 +19,17 @@ _HALVED_OPERATORS = (*QUANTISED_OPERATORS, "GRU")
 def layers(graph: onnx.ModelProto, precision: str) -> list[str]:
     """The layers with weights that this precision lowers, each of which can be spared."""
     operators = QUANTISED_OPERATORS if precision == "int8" else _HALVED_OPERATORS
-    return [node.name for node in graph.graph.node if node.op_type in operators]
+    nodes = [node for node in graph.graph.node if node.op_type in operators]
+    return [node.name for node in nodes if precision != "int8" or not _is_attention(node, graph)]
+
+
+def _is_attention(node: onnx.NodeProto, graph: onnx.ModelProto) -> bool:
+    """A convolution over means, which costs next to nothing and scales everything after it."""
+    if node.op_type != "Conv":
+        return False
+    shapes = {each.name: each.type.tensor_type.shape.dim for each in graph.graph.value_info}
+    weight, output = ([d.dim_value for d in shapes[n]] for n in (node.input[1], node.output[0]))
+    return len(weight) == 3 or (weight[2:] == [1, 1] and 1 in output[2:])
 
 
 def to_fp16(graph: onnx.ModelProto, spared: Collection[str]) -> onnx.ModelProto:
@@ -44,7 +54,8 @@ def to_int8(
     graph: onnx.ModelProto, spared: Collection[str], feeds: Sequence[dict[str, np.ndarray]]
 ) -> onnx.ModelProto:
     """Symmetric Q/DQ with a float bias, which is the form that TensorRT takes."""
-    if set(layers(graph, "int8")) <= set(spared):
+    lowered = [name for name in layers(graph, "int8") if name not in spared]
+    if not lowered:
         return graph
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
@@ -56,8 +67,9 @@ def to_int8(
                 target,
                 _Feeds(feeds),
                 op_types_to_quantize=list(QUANTISED_OPERATORS),
-                nodes_to_exclude=list(spared),
+                nodes_to_quantize=lowered,
                 per_channel=True,
+                reduce_range=True,  # Full-range weights overflow the 16-bit sums of older x86.
                 activation_type=quantization.QuantType.QInt8,
                 weight_type=quantization.QuantType.QInt8,
                 extra_options={
@@ -65,7 +77,8 @@ def to_int8(
                     "WeightSymmetric": True,
                     "QuantizeBias": False,
                     "AddQDQPairToWeight": True,
-                    "OpTypesToExcludeOutputQuantization": list(QUANTISED_OPERATORS),
+                    # onnxruntime runs a convolution in integers only if its output is quantised.
+                    "OpTypesToExcludeOutputQuantization": ["MatMul", "Gemm"],
                 },
             )
         finally:

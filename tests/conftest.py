@@ -1,5 +1,5 @@
-import subprocess
-from pathlib import Path
+import os
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from edge.demo import sounds
 from tests.support.broker import Mosquitto
+from tests.support.card import build_card, load_card
 from tests.support.commands import run
 from tests.support.events import SQUARE, one_burst
 
@@ -18,6 +19,14 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _own_state_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache_folder(tmp_path_factory):
+    import matplotlib.font_manager
+
+    os.environ["MPLCONFIGDIR"] = matplotlib.get_cachedir()
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture
@@ -42,33 +51,13 @@ def broker(tmp_path):
 
 @pytest.fixture(scope="session")
 def card_library(tmp_path_factory):
-    library = tmp_path_factory.mktemp("card") / "card.so"
-    source = Path(__file__).parent / "support/card.c"
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-DPIC", source, "-o", library, "-lasound"], check=True
-    )
-    return library
+    return build_card(tmp_path_factory.mktemp("card"))
 
 
 @pytest.fixture
 def card(card_library, tmp_path):
     """Load the test card, and return the environment in which it is `alsa:mic`."""
-
-    def load(audio, rate_hz=16000, format_name="S16_LE"):
-        full = np.rint(audio * 2**31).astype("<i4")
-        data = {
-            "S16_LE": (full >> 16).astype("<i2"),
-            "S24_3LE": full.reshape(-1, 1).view(np.uint8)[:, 1:],
-            "S24_LE": (full >> 8) & 0xFFFFFF,  # With no sign in the padding, as on some cards.
-        }.get(format_name, full)
-        (tmp_path / "audio.raw").write_bytes(data.tobytes())
-        (tmp_path / "alsa.conf").write_text(
-            f'pcm_type.card {{ lib "{card_library}" }}\npcm.mic {{ type card; '
-            f'setup "{rate_hz} {audio.shape[1]} {format_name} {tmp_path}" }}\n'
-        )
-        return {"ALSA_CONFIG_PATH": str(tmp_path / "alsa.conf")}
-
-    return load
+    return partial(load_card, card_library, tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -93,7 +82,7 @@ def clips(tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained_run(clips, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
-    arguments = ["--classes", "sirène,door knock", "--max-minutes", 0.4, "--out", folder]
+    arguments = ["--classes", "sirène,door knock", "--max-minutes", 0.25, "--out", folder]
     result = run("edge-train", clips, "--model", "causal", *arguments)
     assert result.returncode == 0, result.stderr
     return folder

@@ -16,7 +16,8 @@ from firmware_config.array_file import load_array
 from tools.scenes import Room, Source, diffuse_noise, render
 from tools.score_scenes import by_event, error_deg
 from tools.tuning_scenes import clips_by_class, stretch
-from train.clips.library import Clip, read_folder
+from train.clips.clip import Clip
+from train.clips.folders import read_folder
 
 _RING, _SQUARE, _TETRA = (
     Array(positions_m=load_array(name).positions_m)

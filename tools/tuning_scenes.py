@@ -16,7 +16,8 @@ from edge.command_line import run_command
 from edge.demo.sounds import RATE_HZ, hiss, seconds
 from edge.localize.geometry import unit_vector
 from tools.scenes import Room, Source, render
-from train.clips.library import Clip, read_folder
+from train.clips.clip import Clip
+from train.clips.folders import read_folder
 
 KINDS = ("mild", "hard", "talkers", "moving")
 

@@ -1,4 +1,4 @@
-"""The training loop: Lightning, with a schedule that is stretched over a time budget."""
+"""The training loop: Lightning, with a budget of time or steps, checkpoints and curves."""
 
 import logging
 import math
@@ -7,99 +7,150 @@ import time
 import warnings
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import lightning
 import torch
 from lightning.pytorch.callbacks import ModelCheckpoint
-from torch.nn.functional import cross_entropy
-from torch.utils.data import DataLoader
 
-from edge.inference.manifest import ModelDescription
 from firmware_config.errors import CheckFailed, EdgeError, refuse_newer
-from train.clips.batches import Batch, Batches
-from train.clips.library import Library
-from train.models import Causal
-from train.run import CHECKPOINT_NAME
+from train.curves import write_curve
 
 log = logging.getLogger(__name__)
 
 _CHECKPOINT_VERSION = 1
-_PEAK_LEARNING_RATE = 2e-3
-_WEIGHT_DECAY = 0.1
-_WARM_UP_SHARE = 0.03
-_LABEL_SMOOTHING = 0.03
 _REPORTS = 20
+_LONGEST_SILENCE_S = 300
 
 
-class _Task(lightning.LightningModule):
-    def __init__(
-        self, network: Causal, library: Library, description: ModelDescription, budget_s: float
-    ) -> None:
+class Budget(NamedTuple):
+    """Training ends when either is used up."""
+
+    seconds: float = math.inf
+    steps: float = math.inf
+
+
+class Task(lightning.LightningModule):
+    """`identity` holds what must be the same for a checkpoint to be resumed."""
+
+    def __init__(self, stage: str, budget: Budget, identity: dict[str, Any]) -> None:
         super().__init__()
-        self.network = network
-        self._library, self._description, self._budget_s = library, description, budget_s
-        self._spent_s = 0.0
+        self.stage, self.budget, self.identity = stage, budget, identity
+        self.curve: list[dict[str, float]] = []
+        self.spent_s = self._progress = 0.0
         self._last_step_at: float | None = None
         self._losses: list[torch.Tensor] = []
 
-    def train_dataloader(self) -> DataLoader[Batch]:
-        # The step count is in the seed, so that a resumed run sees new examples.
-        seed = [torch.initial_seed(), self.global_rank, self.global_step]
-        on_gpu = self.device.type == "cuda"
-        batches = Batches(self._library, self._description, seed, steps=1280 if on_gpu else 416)
-        workers = max(1, (os.cpu_count() or 1) - 1)
-        return DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=on_gpu)
+    def loss(self, batch: Any) -> torch.Tensor:
+        raise NotImplementedError
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(self.parameters(), weight_decay=_WEIGHT_DECAY)
+    def learning_rate(self, progress: float) -> float:
+        raise NotImplementedError
 
-    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> int | None:
-        now, before = time.monotonic(), self._spent_s / self._budget_s
-        self._spent_s += now - (self._last_step_at or now)
-        self._last_step_at = now
-        progress = self._spent_s / self._budget_s
-        if self._losses and int(progress * _REPORTS) > int(before * _REPORTS):
-            loss = torch.stack(self._losses).mean().item()
-            if not math.isfinite(loss):
-                raise CheckFailed("training diverged; start again with a new --out and --seed")
-            log.info("%3d%%  step %d  loss %.3f", min(progress, 1) * 100, self.global_step, loss)
-            self._losses.clear()
-        if progress >= 1:
-            self.trainer.should_stop = True
-            return -1
-        schedule = min(progress / _WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
-        for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = _PEAK_LEARNING_RATE * schedule
-        return None
+    def validation_loss(self) -> float:
+        raise NotImplementedError
 
-    def training_step(self, batch: Batch) -> torch.Tensor:
-        features, places, labels, steps = batch
-        logits = self.network.forward_packed(features, places)
-        targets = labels[:, None].expand(-1, logits.shape[1])
-        losses = cross_entropy(
-            logits.transpose(1, 2), targets, reduction="none", label_smoothing=_LABEL_SMOOTHING
-        )
-        # Each example counts once however long it is, and its first steps count for less.
-        heard = torch.arange(1, logits.shape[1] + 1, device=self.device)
-        weights = heard.clamp(max=4) * (heard <= steps[:, None])
-        loss = ((losses * weights).sum(1) / weights.sum(1)).mean()
+    def stops_early(self, finishing: bool) -> bool:
+        return False
+
+    def training_step(self, batch: Any) -> torch.Tensor:
+        loss = self.loss(batch)
         self._losses.append(loss.detach())
         return loss
 
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> int | None:
+        now, agree = time.monotonic(), self.trainer.strategy.broadcast
+        # Every process follows the first one's clock, or some would wait for ever for the others.
+        self.spent_s = agree(self.spent_s + now - (self._last_step_at or now))
+        self._last_step_at, before = now, self._progress
+        progress = max(self.spent_s / self.budget.seconds, self.global_step / self.budget.steps)
+        self._progress = progress
+        stop = agree(self.stops_early(progress >= 1)) or progress >= 1
+        silence_s = self.spent_s - (self.curve[-1]["minutes"] * 60 if self.curve else 0)
+        due = int(progress * _REPORTS) > int(before * _REPORTS) or silence_s > _LONGEST_SILENCE_S
+        if self._losses and (due or stop):
+            self._report()
+        if stop:
+            self.trainer.should_stop = True
+            return -1
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = self.learning_rate(progress)
+        return None
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["edge_seld"] = {
+        checkpoint["edge_seld"] = self.identity | {
             "format_version": _CHECKPOINT_VERSION,
-            "classes": list(self._description.classes),
-            "spent_s": self._spent_s,
+            "spent_s": self.spent_s,
+            "curve": self.curve,
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self._spent_s = checkpoint["edge_seld"]["spent_s"]
-        log.info("Resuming after %.1f of %.1f minutes", self._spent_s / 60, self._budget_s / 60)
+        saved = checkpoint["edge_seld"]
+        self.spent_s, self.curve = saved["spent_s"], saved.get("curve", [])
+        limit = f" of {self.budget.seconds / 60:.1f}" * math.isfinite(self.budget.seconds)
+        log.info("%s: Resuming after %.1f%s minutes", self.stage, self.spent_s / 60, limit)
+
+    def _report(self) -> None:
+        loss = torch.stack(self._losses).mean().item()
+        self._losses.clear()
+        if not math.isfinite(loss):
+            raise CheckFailed("training diverged; start again with a new --out and --seed")
+        held_out, minutes = self.validation_loss(), self.spent_s / 60
+        self.curve.append(
+            {"step": self.global_step, "minutes": minutes, "loss": loss, "held_out": held_out}
+        )
+        if self.trainer.is_global_zero:
+            done = min(self._progress, 1)
+            log.info(
+                "%s %3d%%  step %d  loss %.3f  held out %.3f  %.1f minutes left",
+                *(self.stage, done * 100, self.global_step, loss, held_out),
+                minutes / done - minutes,
+            )
+            write_curve(Path(self.trainer.default_root_dir), self.stage, self.curve)
 
 
-def _check_resumable(checkpoint: Path, description: ModelDescription) -> None:
+def is_first_process() -> bool:
+    """torchrun numbers the processes of one run, and only the first writes its results."""
+    return int(os.environ.get("RANK", 0)) == 0
+
+
+def fit(
+    task: Task, checkpoint: Path, *, clip_norm: float | None = None, mixed: bool | None = False
+) -> None:
+    """Train in place, going on from `checkpoint` if it exists. `mixed=None` is for a GPU only."""
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", module="lightning")  # Advice that does not fit this loop.
+    if checkpoint.exists():
+        _check_resumable(checkpoint, task.identity)
+    saver = ModelCheckpoint(
+        checkpoint.parent,
+        checkpoint.stem,
+        train_time_interval=timedelta(seconds=min(30, task.budget.seconds / 4)),
+        enable_version_counter=False,
+    )
+    devices, on_gpu = int(os.environ.get("LOCAL_WORLD_SIZE", 1)), torch.cuda.is_available()
+    processes = int(os.environ.get("WORLD_SIZE", 1))
+    half: Any = "16-mixed" if on_gpu and not torch.cuda.is_bf16_supported(False) else "bf16-mixed"
+    trainer = lightning.Trainer(
+        default_root_dir=checkpoint.parent,
+        strategy="ddp" if processes > 1 else "auto",
+        devices=devices,
+        num_nodes=processes // devices,
+        use_distributed_sampler=False,
+        precision=half if (on_gpu if mixed is None else mixed) else "32-true",
+        max_epochs=-1,
+        gradient_clip_val=clip_norm,
+        callbacks=[saver],
+        logger=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
+    trainer.fit(task, ckpt_path=checkpoint if checkpoint.exists() else None)
+    trainer.save_checkpoint(checkpoint)
+    task.cpu()
+
+
+def _check_resumable(checkpoint: Path, identity: dict[str, Any]) -> None:
     try:
         saved = torch.load(checkpoint, "cpu", weights_only=True)["edge_seld"]
         refuse_newer(saved["format_version"], _CHECKPOINT_VERSION)
@@ -107,40 +158,8 @@ def _check_resumable(checkpoint: Path, description: ModelDescription) -> None:
         raise EdgeError(
             f"{checkpoint}: cannot be resumed ({str(error).partition('.')[0]}); choose a new --out"
         ) from error
-    if saved["classes"] != list(description.classes):
-        raise EdgeError(
-            f"{checkpoint}: is a run for other classes ({', '.join(saved['classes'])}); "
-            "choose a new --out"
-        )
-
-
-def fit(
-    network: Causal, library: Library, description: ModelDescription, out: Path, budget_s: float
-) -> None:
-    """Train in place, going on from the checkpoint in `out` if there is one."""
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    warnings.filterwarnings("ignore", module="lightning")  # Advice that does not fit this loop.
-    torch.set_num_threads(1 if (os.cpu_count() or 1) <= 2 else torch.get_num_threads())
-    checkpoint = out / CHECKPOINT_NAME
-    if checkpoint.exists():
-        _check_resumable(checkpoint, description)
-    saver = ModelCheckpoint(
-        out,
-        checkpoint.stem,
-        train_time_interval=timedelta(seconds=min(30, budget_s / 4)),
-        enable_version_counter=False,
-    )
-    trainer = lightning.Trainer(
-        default_root_dir=out,
-        devices=1,
-        max_epochs=-1,
-        gradient_clip_val=2.0,
-        callbacks=[saver],
-        logger=False,
-        enable_progress_bar=False,
-        enable_model_summary=False,
-    )
-    task = _Task(network, library, description, budget_s)
-    trainer.fit(task, ckpt_path=checkpoint if checkpoint.exists() else None)
-    trainer.save_checkpoint(checkpoint)
-    network.cpu()
+    for key, value in identity.items():
+        if saved.get(key, value) != value:
+            raise EdgeError(
+                f"{checkpoint}: is a run for other {key} ({saved[key]}); choose a new --out"
+            )

@@ -1,5 +1,6 @@
 """A training run's folder: the model's description, its weights and its held-out examples."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -9,26 +10,27 @@ import numpy as np
 import torch
 from pydantic import BaseModel
 
+from edge.inference.bundle import MANIFEST_NAME
 from edge.inference.manifest import ModelDescription
 from firmware_config.errors import EdgeError
 from train.clips.examples import Example
-from train.models import Causal, build_network
+from train.curves import draw_curves
+from train.models import Network, build_network
 
-CHECKPOINT_NAME = "last.ckpt"
 WEIGHTS_NAME = "weights.npz"
 _RECORD_NAME = "run.json"
 _HELD_OUT_NAME = "held_out.npz"
 
 
 class _Record(BaseModel):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     description: ModelDescription
 
 
 @dataclass(frozen=True)
 class Run:
     description: ModelDescription
-    network: Causal
+    network: Network
     held_out: list[Example]
 
     def save(self, folder: Path) -> None:
@@ -37,8 +39,29 @@ class Run:
         save_weights(self.network, folder / WEIGHTS_NAME)
         features, labels, steps = map(np.array, zip(*self.held_out, strict=True))
         np.savez(folder / _HELD_OUT_NAME, features=features, labels=labels, steps=steps)
-        record = _Record(description=self.description)
-        (folder / _RECORD_NAME).write_text(record.model_dump_json(indent=1), encoding="utf-8")
+        draw_curves(folder)
+        version = self.description.least_format_version
+        record = _Record(format_version=version, description=self.description)
+        text = record.model_dump_json(indent=1, exclude_none=True)
+        (folder / _RECORD_NAME).write_text(text, encoding="utf-8")
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / _RECORD_NAME).exists()
+
+
+def prepare_folder(folder: Path, model: str) -> None:
+    """Make a run's folder, unless that would overwrite a bundle or a run of another model."""
+    if (folder / MANIFEST_NAME).exists():
+        raise EdgeError(f"{folder}: is a bundle, whose weights would be lost; choose another --out")
+    with suppress(OSError, ValueError):
+        found = _Record.model_validate_json((folder / _RECORD_NAME).read_bytes()).description.model
+        if found != model:
+            raise EdgeError(f"{folder}: holds a run of {found}; choose a new --out")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise EdgeError(f"{folder}: {error.strerror}; choose another --out") from error
 
 
 def save_weights(network: torch.nn.Module, path: Path) -> None:
@@ -53,7 +76,7 @@ def load_run(folder: Path) -> Run:
         with np.load(folder / WEIGHTS_NAME) as weights:
             network.load_state_dict({name: torch.from_numpy(weights[name]) for name in weights})
         with np.load(folder / _HELD_OUT_NAME) as held:
-            columns = held["features"], held["labels"].tolist(), held["steps"].tolist()
+            columns = held["features"], list(held["labels"]), held["steps"].tolist()
     except (OSError, ValueError, EOFError, BadZipFile, RuntimeError) as error:
         raise EdgeError(
             f"{folder}: not a finished run of this release ({str(error).splitlines()[0]}); "

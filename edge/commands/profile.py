@@ -7,8 +7,9 @@ from typer import Option
 
 from edge.command_line import print_result, run_command, wants_json
 from edge.commands import options
+from edge.figure_file import check_plot
 from edge.profile.measure import measure
-from edge.profile.present import check_plot, print_table, save_plot
+from edge.profile.present import print_table, save_plot
 from edge.session import open_pipeline
 from firmware_config.settings import load_settings
 

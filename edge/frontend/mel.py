@@ -30,15 +30,19 @@ def mel_filters(settings: FrontEndSettings) -> np.ndarray:
     return triangles.clip(0) * 2 / (high - low)
 
 
+def band_weights(filters: np.ndarray) -> np.ndarray:
+    """Q19 weights that average each band's bins."""
+    return quantise(filters / np.maximum(filters.sum(axis=0), 1e-30), WEIGHT_BITS)
+
+
 class LogMel:
     def __init__(self, settings: FrontEndSettings, channels_summed: int = 1) -> None:
         """With `channels_summed`, the input is a sum of channels and the output their mean."""
         filters = mel_filters(settings)
         # Leaving out the unused lowest bins keeps a DC offset from setting the exponent.
         self._first_bin = int(filters.any(axis=1).argmax())
-        area = np.maximum(filters.sum(axis=0), 1e-30)
-        self._weights = quantise(filters[self._first_bin :] / area, WEIGHT_BITS)
-        gain = area / channels_summed / 2**WEIGHT_BITS
+        self._weights = band_weights(filters)[self._first_bin :]
+        gain = np.maximum(filters.sum(axis=0), 1e-30) / channels_summed / 2**WEIGHT_BITS
         self._band_gain_db = quantise(10 * np.log10(gain), DB_BITS)
         steps = 2 << LOG_TABLE_BITS
         self._log_table = quantise(10 * np.log10((np.arange(steps) + 0.5) / steps), DB_BITS)

@@ -22,7 +22,7 @@ class Backend(ABC):
     name: str
     precision: Precision
     features_shape: tuple[int, ...]
-    outputs: int
+    scores_shape: tuple[int, ...]
 
     @abstractmethod
     def infer(self, features: np.ndarray, slot: int = 0) -> np.ndarray:

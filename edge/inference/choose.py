@@ -6,13 +6,16 @@ from typing import get_args
 
 from edge.inference.backend import Backend
 from edge.inference.bundle import Bundle
-from edge.inference.manifest import PRECISIONS
+from edge.inference.manifest import PRECISIONS, Precision
+from edge.inference.reference import try_backend
 from edge.inference.trt.engines import Engines, fastest
 from edge.inference.trt.library import TensorRtError
 from firmware_config.errors import EdgeError
 from firmware_config.settings import BackendName, PrecisionChoice, default_state_dir
 
 log = logging.getLogger(__name__)
+
+_CLEARLY_FASTER = 0.8
 
 
 def open_backend(
@@ -32,7 +35,7 @@ def open_backend(
     bundle.verify()
     opened = _open(bundle, backend, precision, slots, Path(state_dir or default_state_dir()))
     manifest = bundle.manifest
-    if (opened.features_shape, opened.outputs) != (manifest.step_shape, len(manifest.classes) + 1):
+    if (opened.features_shape, opened.scores_shape) != (manifest.step_shape, manifest.output_shape):
         opened.close()
         raise EdgeError(
             f"{bundle.folder}: the manifest does not fit the network; rerun edge-export"
@@ -54,9 +57,16 @@ def _open(
     # Late, because some releases abort on import when a power mode has taken cores offline.
     from edge.inference.onnx_backend import OnnxBackend
 
-    chosen = "fp32" if precision == "auto" else precision  # The others are slower on a CPU.
-    opened = OnnxBackend(bundle.read(f"{chosen}.onnx"), chosen, slots)
-    log.info("Back end: onnxruntime, %s, because %s", chosen, reason)
+    def open_in(chosen: Precision) -> Backend:
+        return OnnxBackend(bundle.read(f"{chosen}.onnx"), chosen, slots)
+
+    opened = open_in("fp32" if precision == "auto" else precision)
+    # On a CPU, FP16 never pays, and INT8 only in a large network.
+    if precision == "auto" and bundle.manifest.bound:
+        rival = open_in("int8")
+        times_ms = [try_backend(each, bundle).step_ms for each in (rival, opened)]
+        opened = rival if times_ms[0] < _CLEARLY_FASTER * times_ms[1] else opened
+    log.info("Back end: onnxruntime, %s, because %s", opened.precision, reason)
     return opened
 
 

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from edge.frontend.settings import FrontEndSettings
+from edge.inference.bound import ArrayBound
 from firmware_config.errors import EdgeError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 UNKNOWN = "unknown"
 Precision = Literal["fp32", "fp16", "int8"]
 PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "int8")
@@ -29,12 +30,14 @@ class ModelDescription(BaseModel):
 
     model: str
     model_settings: dict[str, Any] = {}
-    classes: tuple[str, ...]  # The network has one more output, the last, for `unknown`.
+    classes: tuple[str, ...]  # `causal` has one more output, the last, for `unknown`.
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
     front_end: FrontEndSettings = FrontEndSettings()
     normalisation: Normalisation = Normalisation()
     step_frames: int = Field(8, ge=4, multiple_of=4)  # Frames in one call of the network.
     memory_steps: int = Field(24, ge=1)  # The longest stretch it was trained on.
+    fold: int | None = Field(None, ge=1, le=4)  # Of the data set that it was trained on.
+    bound: ArrayBound | None = None
 
     @model_validator(mode="after")
     def _every_class_has_a_threshold(self) -> "ModelDescription":
@@ -56,11 +59,26 @@ class ModelDescription(BaseModel):
 
     @property
     def step_shape(self) -> tuple[int, int, int, int]:
-        """The network's input: one batch, two planes, frames, bands."""
-        return (1, 2, self.step_frames, self.front_end.mel_bands)
+        """The network's input: one batch, planes, frames, bands."""
+        if not self.bound:
+            return (1, 2, self.step_frames, self.front_end.mel_bands)
+        mean = self.bound.standardisation.mean
+        return (1, len(mean), self.bound.window_frames, len(mean[0]))
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        if not self.bound:
+            return (1, 1, len(self.classes) + 1)
+        steps = self.bound.window_frames // self.bound.frames_per_output
+        return (1, steps, len(self.classes) or 1, 4)
+
+    @property
+    def least_format_version(self) -> Literal[1, 2]:
+        """A model that needs nothing of format 2 is written in 1, which every release reads."""
+        return 2 if self.bound or self.fold else 1
 
 
 class Manifest(ModelDescription):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     checksums: dict[str, str]  # SHA-256 by file name.
     scores: dict[str, dict[str, Any]] = {}  # On held-out clips, by precision.

@@ -18,7 +18,7 @@ class OnnxBackend(Backend):
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         shapes = {tensor.name: tensor.shape for tensor in self._session.get_inputs()}
         self.features_shape = tuple(shapes[INPUT_NAMES[0]])
-        self.outputs = self._session.get_outputs()[0].shape[-1]
+        self.scores_shape = tuple(self._session.get_outputs()[0].shape)
         self._initial_state = np.zeros(shapes[INPUT_NAMES[1]], np.float32)
         self._states = [self._initial_state] * slots
 

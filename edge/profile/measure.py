@@ -60,6 +60,9 @@ def measure(source: Source, listener: Listener, duration_s: float | None, paced:
     samples_ms = {stage: samples for stage, samples in samples_ms.items() if samples}
     compute_s = sum(map(sum, timer.samples_ms.values())) / 1000
     manifest = listener.bundle.manifest
+    waits = {"naming_step": manifest.step_frames}
+    if manifest.bound:
+        waits = {"hop": manifest.bound.hop_frames, "lookahead": manifest.bound.lookahead_frames}
     report = {
         "source": source.name,
         "pace": "live" if metered.live else "file",
@@ -73,7 +76,7 @@ def measure(source: Source, listener: Listener, duration_s: float | None, paced:
         "algorithmic_delay_ms": {
             "block": round(listener.block_s * 1000, 1),
             "half_window_and_resampler": round(listener.front_end.delay_s * 1000, 1),
-            "naming_step": round(manifest.step_frames * manifest.front_end.hop_s * 1000, 1),
+            **{name: round(n * manifest.front_end.hop_s * 1000, 1) for name, n in waits.items()},
         },
         "real_time_factor": round(compute_s / metered.audio_s, 5),
         "cpu_ms_per_audio_s": round(cpu_s / metered.audio_s * 1000, 2),

@@ -3,9 +3,8 @@
 import time
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
 from edge.audio.source import Chunk, Source
+from edge.pacing import in_blocks
 
 _BUFFER_S = 1.0  # A paced reader that falls further behind has overrun, as it would on a card.
 
@@ -19,7 +18,7 @@ class MeteredSource(Source):
         self._source, self._paced, self._on_done = source, paced, on_done
         self.name, self.rate_hz, self.channels = source.name, source.rate_hz, source.channels
         self.live = source.live or paced
-        self._block_samples = round(block_s * source.rate_hz)
+        self._block_s = block_s
         self.overruns = 0
         self.captured_utc_s = 0.0  # When the latest block's last sample was captured.
         self.end_to_end_ms: list[float] = []
@@ -41,19 +40,14 @@ class MeteredSource(Source):
         self._source.close()
 
     def _blocks(self) -> Iterator[Chunk]:
-        due, lost, rest = time.time(), 0, None
-        for chunk in self._source:
-            audio = chunk.samples if rest is None else np.concatenate([rest, chunk.samples])
-            *blocks, rest = np.split(
-                audio, range(self._block_samples, len(audio) + 1, self._block_samples)
-            )
-            for block in blocks:
-                due += len(block) / self.rate_hz
-                if not self._paced:
-                    yield Chunk(block)
-                elif time.time() - due > _BUFFER_S:
-                    lost += len(block)
-                else:
-                    time.sleep(max(0, due - time.time()))
-                    yield Chunk(block, lost, due)
-                    lost = 0
+        due, lost = time.time(), 0
+        for block in in_blocks(self._source, self._block_s):
+            due += len(block) / self.rate_hz
+            if not self._paced:
+                yield Chunk(block)
+            elif time.time() - due > _BUFFER_S:
+                lost += len(block)
+            else:
+                time.sleep(max(0, due - time.time()))
+                yield Chunk(block, lost, due)
+                lost = 0

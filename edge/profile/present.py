@@ -1,12 +1,10 @@
 """A profile as a table and as a plot."""
 
-import io
 from pathlib import Path
 
 from edge.command_line import print_result
+from edge.figure_file import save_figure
 from edge.profile.measure import Profile
-from firmware_config.atomic import write_atomically
-from firmware_config.errors import EdgeError, needs_extra
 
 
 def print_table(profile: Profile) -> None:
@@ -24,14 +22,6 @@ def print_table(profile: Profile) -> None:
     print_result(rest | {"tegrastats": rest["tegrastats"] or "no readings"})
 
 
-def check_plot(path: Path) -> None:
-    """Refuse before the measurement, which may take long."""
-    with needs_extra("plot"):
-        import matplotlib  # noqa: F401
-    if path.suffix not in (".png", ".svg", ".pdf"):
-        raise EdgeError(f"{path}: name a .png, .svg or .pdf file")
-
-
 def save_plot(profile: Profile, path: Path) -> None:
     from matplotlib.figure import Figure
 
@@ -45,9 +35,4 @@ def save_plot(profile: Profile, path: Path) -> None:
     timeline.plot(samples["end_to_end"], linewidth=0.7)
     timeline.set(xlabel="block", ylabel="end to end, ms", ylim=(0, None))
     figure.suptitle("{model} on {backend}, {precision}, at {pace} pace".format(**report))
-    picture = io.BytesIO()
-    figure.savefig(picture, format=path.suffix[1:])
-    try:
-        write_atomically(path, picture.getvalue())
-    except OSError as error:
-        raise EdgeError(f"{path}: {error.strerror}; choose another --plot") from error
+    save_figure(figure, path)

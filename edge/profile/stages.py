@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from edge.any_array import AnyArrayDetector
 from edge.listener import Listener
 
-STAGES = ("front_end", "localise", "naming_features", "network", "events", "publish")
+STAGES = ("front_end", "localise", "naming_features", "planes", "network", "events", "publish")
 
 
 class StageTimer:
@@ -17,10 +18,16 @@ class StageTimer:
         self._spent_s: dict[str, float] = defaultdict(float)
         self._in_callees_s = 0.0
         self.samples_ms: dict[str, list[float]] = {stage: [] for stage in STAGES}
+        detector = listener.detector
+        own: list[tuple[str, object, str]] = [("planes", detector, "planes")]
+        if isinstance(detector, AnyArrayDetector):
+            own = [
+                ("localise", detector.tracker, "update"),
+                ("naming_features", detector.namer, "update"),
+            ]
         for stage, part, method in (
             ("front_end", listener.front_end, "process"),
-            ("localise", listener.detector.tracker, "update"),
-            ("naming_features", listener.detector.namer, "update"),
+            *own,
             ("network", listener.backend, "infer"),
             ("events", listener, "process"),
         ):

@@ -9,11 +9,21 @@ import pytest
 from firmware_config.errors import EdgeError
 from tests.support.commands import assert_refused, run
 from train.evaluation import dcase2019, dcase2023
-from train.evaluation.labels import Label, read_frames, read_tau_predictions, read_tau_reference
+from train.evaluation.labels import (
+    Label,
+    read_frames,
+    read_tau_predictions,
+    read_tau_spans,
+    tau_labels,
+)
 
 GOLDEN = Path(__file__).with_name("golden_metrics")
 EXPECTED = json.loads((GOLDEN / "expected.json").read_text())
 HEADER = "sound_event_recording,start_time,end_time,ele,azi,dist\n"
+
+
+def read_tau_reference(path):
+    return tau_labels(read_tau_spans(path))
 
 
 def assert_equal_scores(found, expected):

@@ -1,17 +1,27 @@
 import json
 import shutil
+import unicodedata
+from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import soundfile
 import torch
+from scipy.signal import resample_poly
 
+from edge.inference.bundle import STARTER
 from edge.inference.manifest import ModelDescription
 from firmware_config.errors import EdgeError
 from tests.support.commands import assert_refused, run
-from train.clips.examples import Examples
-from train.clips.library import read_clip, read_libraries
+from train.clips.background import read_background
+from train.clips.examples import Example, Examples
+from train.clips.folders import read_clip
+from train.clips.library import read_libraries
+from train.clips.scoring import choose_thresholds, confusions
+from train.clips.start import starting_network
 from train.models import build_network
+from train.run import load_run
 
 DESCRIPTION = ModelDescription(model="causal", classes=("a",), thresholds={"a": 0.5})
 
@@ -64,13 +74,82 @@ def test_an_unknown_model_is_refused(clips, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_a_run_resumes_but_not_with_other_classes(clips, trained_run, tmp_path):
+def test_a_released_run_opens_and_resumes_but_not_with_other_classes(clips, trained_run, tmp_path):
     folder = shutil.copytree(trained_run, tmp_path / "run")
+    record = json.loads(Path(__file__).with_name("run_format_1.json").read_text())
+    names = ["sirène", "door knock"]
+    record["description"] |= {"classes": names, "thresholds": dict.fromkeys(names, 0.5)}
+    (folder / "run.json").write_text(json.dumps(record))
+    checkpoint = torch.load(folder / "last.ckpt")
+    checkpoint["edge_seld"] = {"format_version": 1, "classes": names, "spent_s": 24.0}
+    torch.save(checkpoint, folder / "last.ckpt")
+    assert load_run(folder).description.classes == tuple(names)
+
+    site = np.random.default_rng(0).normal(0, 0.01, 16000 * 40)
+    soundfile.write(tmp_path / "site.wav", site, 16000)
     arguments = [clips, "--out", folder, "--max-minutes", 0.42, "--classes"]
     assert_refused(run("edge-train", *arguments, "hiss,door knock"), "other classes")
-    result = run("edge-train", *arguments, "sirène,door knock")
+    result = run("edge-train", *arguments, ",".join(names), "--background", tmp_path / "site.wav")
     assert "Resuming after 0.4 of" in result.stderr
-    assert json.loads(result.stdout)["f_score"] > 0.6
+    scores = json.loads(result.stdout)
+    assert scores["f_score"] > 0.6
+    assert scores["false_names_per_hour"]["background"] == 0
+
+
+def test_training_starts_from_the_starter_and_a_class_of_its_keeps_its_output():
+    classes = ("moo", "dog")
+    description = ModelDescription(model="causal", classes=classes, thresholds={"moo": 1, "dog": 1})
+    started = starting_network(description, "starter").state_dict()
+    with np.load(STARTER / "weights.npz") as old:
+        assert np.array_equal(started["gru.weight_hh_l0"], old["gru.weight_hh_l0"])
+        assert np.array_equal(started["head.1.weight"][1:], old["head.1.weight"][[1, -1]])
+    fresh = starting_network(description, "scratch").state_dict()
+    assert not torch.equal(fresh["gru.weight_hh_l0"], started["gru.weight_hh_l0"])
+
+
+def test_a_class_that_other_sounds_are_taken_for_gets_the_higher_threshold():
+    description = ModelDescription(model="causal", classes=("a", "b"), thresholds={"a": 1, "b": 1})
+    rows = {0: [0.99, 0, 0.01], 1: [0, 0.7, 0.3], 2: [0.68, 0, 0.32]}
+    examples = [Example(None, label, 12) for label in rows]
+    probabilities = [np.tile(row, (12, 1)) for row in rows.values()]
+    assert choose_thresholds(description, examples, probabilities) == {"a": 0.7, "b": 0.5}
+    lax = description.with_thresholds({"a": 0.5, "b": 0.5})
+    assert confusions(lax, examples, probabilities) == {"unknown": {"a": 1.0}}
+
+
+def test_clips_are_read_in_a_phones_format_and_with_a_macs_accents(clips, tmp_path):
+    folder = tmp_path / unicodedata.normalize("NFD", "sirène")
+    shutil.copytree(clips / "sirène", folder)
+    shutil.copytree(clips / "hiss", tmp_path / "__MACOSX")
+    shutil.copy(folder / "clip 0.flac", folder / "clip 0 copy.flac")
+    (folder / "list.m3u8").write_text("#EXTM3U\n#EXTINF:1,\nclip 1.flac\n#EXT-X-ENDLIST\n")
+    tone = np.sin(np.arange(44100, dtype=np.float32) / 9)[None] / 2
+    with av.open(folder / "a memo.m4a", "w") as memo:
+        frame = av.AudioFrame.from_ndarray(tone, "fltp", "mono")
+        frame.rate, stream = 44100, memo.add_stream("aac", 44100, layout="mono")
+        memo.mux([*stream.encode(frame), *stream.encode()])
+    training, _ = read_libraries([tmp_path], None, 16000)
+    assert training.classes == ("sirène",)
+    [[memo, *others]], [other_sounds] = training.folders
+    assert (len(memo.samples) / 16000, len(others)) == (pytest.approx(1, abs=0.1), 7)
+    assert len(other_sounds) > 100
+
+
+def test_one_clip_in_two_classes_is_refused_at_any_gain_and_rate(clips, tmp_path):
+    copy = shutil.copytree(clips, tmp_path / "clips")
+    audio, _ = soundfile.read(copy / "sirène/clip 3.flac")
+    soundfile.write(copy / "hiss/stray.wav", resample_poly(audio, 3, 1) / 5, 48000)
+    with pytest.raises(EdgeError, match=r"clip 3.flac: is the same sound as .*stray.wav"):
+        read_libraries([copy], None, 16000)
+
+
+def test_the_end_of_a_background_recording_is_held_out(tmp_path):
+    soundfile.write(tmp_path / "site.wav", np.random.default_rng(0).normal(0, 0.1, 8000 * 60), 8000)
+    background = read_background([tmp_path], 16000)
+    assert len(background.held_out_audio[0]) / 16000 == pytest.approx(15, abs=3)
+    assert len(background.training) == pytest.approx(3 * len(background.held_out), abs=3)
+    with pytest.raises(EdgeError, match="--background"):
+        read_background([tmp_path / "missing.wav"], 16000)
 
 
 def test_a_damaged_checkpoint_is_named(clips, tmp_path):

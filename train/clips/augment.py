@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft
 
-from train.clips.library import Clip
+from train.clips.clip import Clip
 
 _FADE_SAMPLES = 96
 

@@ -1,7 +1,7 @@
 """Render one source in a room, with noise and often a rival, into the features the device makes."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -26,7 +26,7 @@ _AIM_ERROR = 0.05  # Radians by which a track misses its source, in each axis.
 
 class Example(NamedTuple):
     features: np.ndarray  # (2, memory_steps * step_frames, bands), zero past `steps`
-    label: int
+    label: Any  # A class's number; or, for an array-bound model, the window's targets.
     steps: int
 
 
@@ -73,7 +73,8 @@ class Examples:
         can_teach_unknown = self._varied or self._library.folders[unknown]
         if can_teach_unknown and self._rng.random() < _UNKNOWN_SHARE:
             return unknown
-        return int(self._rng.integers(unknown))
+        present = [label for label in range(unknown) if self._library.folders[label]] or [unknown]
+        return present[self._rng.integers(len(present))]
 
     def _draw_room(self) -> Room:
         if len(self._rooms) < _ROOMS or self._rng.random() < 0.03:

@@ -1,33 +1,21 @@
-"""Read folders of clips (`<class>/<clip>`), and hold some out."""
+"""The clips that teach each class, and those that are held out."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import soundfile
-from scipy.signal import resample_poly
 
 from edge.inference.manifest import UNKNOWN
 from firmware_config.errors import EdgeError
-
-log = logging.getLogger(__name__)
+from train.clips.clip import Clip
+from train.clips.folders import class_folders, class_name, read_folder
+from train.clips.other_sounds import other_clips
 
 _LEAST_CLIPS = 3
-_HELD_OUT_SHARE = 0.1
-_SLICE_S = 0.02
-_LOUD_RANGE_DB = 23.0
-_PAUSE_S = 0.3
-
-
-@dataclass(frozen=True)
-class Clip:
-    """Mono audio with its long silences cut, and where each stretch of sound lies in it."""
-
-    samples: np.ndarray
-    starts: np.ndarray
-    stops: np.ndarray
+_HELD_OUT_SHARE = 0.15
+_COMPARED_SAMPLES = 6000
+_SAME_CORRELATION, _SAME_LENGTH = 0.98, 0.9
 
 
 @dataclass(frozen=True)
@@ -45,80 +33,52 @@ class Library:
         return clips[rng.integers(len(clips))]
 
 
-def read_clip(path: Path, rate_hz: int) -> Clip | None:
-    """None for a silent clip."""
-    audio, file_rate_hz = soundfile.read(path, dtype="float32", always_2d=True)
-    width = round(_SLICE_S * rate_hz)
-    if not len(audio):
-        return None
-    # The loudest channel rather than the mean, in which spaced microphones would cancel.
-    mono = np.nan_to_num(audio[:, audio.std(axis=0).argmax()])
-    mono = resample_poly(mono - mono.mean(), rate_hz, file_rate_hz)
-    slices = np.pad(mono, (0, -len(mono) % width)).reshape(-1, width)
-    power = np.square(slices).mean(axis=1)
-    if power.max() < 1e-12:
-        return None
-    loud = np.flatnonzero(power > power.max() * 10 ** (-_LOUD_RANGE_DB / 10))
-    stretches = np.split(loud, np.flatnonzero(np.diff(loud) * _SLICE_S > _PAUSE_S) + 1)
-    pause = round(_PAUSE_S / _SLICE_S)
-    kept = [slices[each[0] : each[-1] + 1 + pause].ravel() for each in stretches]
-    starts = np.cumsum([0, *map(len, kept)])[:-1]
-    lengths = np.array([each[-1] + 1 - each[0] for each in stretches]) * width
-    samples = np.concatenate(kept) / np.sqrt(power.max())
-    return Clip(samples.astype(np.float32), starts, starts + lengths)
-
-
-def read_folder(folder: Path, rate_hz: int) -> list[Clip]:
-    clips = []
-    for path in sorted(folder.rglob("*")):
-        if path.is_dir() or path.name.startswith("."):
-            continue
-        try:
-            clip = read_clip(path, rate_hz)
-        except (soundfile.LibsndfileError, TypeError):  # The latter is for headerless .raw.
-            log.warning("%s: skipped, as it is not audio in a known format", path)
-            continue
-        if clip is None:
-            log.warning("%s: skipped, as it is silent", path)
-        else:
-            clips.append(clip)
-    return clips
-
-
 def read_libraries(
     roots: Sequence[Path], classes: Sequence[str] | None, rate_hz: int
 ) -> tuple[Library, Library]:
     """Training and held-out clips. Folders that are not among `classes` teach `unknown`."""
-    folders = _class_folders(roots)
-    names = tuple(dict.fromkeys(classes or sorted(folder.name for folder in folders)))
-    names = tuple(name for name in names if name != UNKNOWN)
+    folders = class_folders(roots)
+    given = map(class_name, classes or sorted(folder.name for folder in folders))
+    names = tuple(name for name in dict.fromkeys(given) if name != UNKNOWN)
     if not names:
         raise EdgeError(f"{roots[0]}: no class to name; add a folder of clips for each class")
-    training: list[list[list[Clip]]] = [[] for _ in range(len(names) + 1)]
-    held_out: list[list[list[Clip]]] = [[] for _ in range(len(names) + 1)]
+    by_label: list[list[list[Clip]]] = [[] for _ in range(len(names) + 1)]
     for folder in folders:
-        label = names.index(folder.name) if folder.name in names else len(names)
-        clips = read_folder(folder, rate_hz)
-        # Neighbours by name are often cut from one recording, so they are held out together.
-        held = max(1, round(len(clips) * _HELD_OUT_SHARE)) if len(clips) >= _LEAST_CLIPS else 0
-        if clips:
-            training[label].append(clips[: len(clips) - held])
-        if held:
-            held_out[label].append(clips[-held:])
-    for name, held_folders in zip(names, held_out, strict=False):
-        if not held_folders:
+        name = class_name(folder.name)
+        if clips := read_folder(folder, rate_hz):
+            by_label[names.index(name) if name in names else -1].append(clips)
+    for name, own in zip(names, by_label, strict=False):
+        if (most := max(map(len, own), default=0)) < _LEAST_CLIPS:
             raise EdgeError(
-                f"{', '.join(map(str, roots))}: class {name!r} needs a folder of that name "
-                f"with at least {_LEAST_CLIPS} audible clips"
+                f"{', '.join(map(str, roots))}: class {name!r} needs a folder of that name with at "
+                f"least {_LEAST_CLIPS} different audible clips, and has {most}; ten are better"
             )
+    _refuse_a_clip_in_two_classes(by_label)
+    by_label[-1] = by_label[-1] or [other_clips()]
+    parts = [[_hold_out(clips) for clips in own] for own in by_label]
+    training, held_out = ([[p[side] for p in own if p[side]] for own in parts] for side in (0, 1))
     return Library(names, training), Library(names, held_out)
 
 
-def _class_folders(roots: Sequence[Path]) -> list[Path]:
-    folders = []
-    for root in roots:
-        found = sorted(each for each in root.glob("[!.]*") if each.is_dir())
-        if not found:
-            raise EdgeError(f"{root}: no class folders here; lay clips out as <class>/<clip>")
-        folders += found
-    return folders
+def _hold_out(clips: list[Clip]) -> tuple[list[Clip], list[Clip]]:
+    """Neighbours by name are often cut from one recording, so they are held out together."""
+    held = max(1, round(len(clips) * _HELD_OUT_SHARE)) if len(clips) >= _LEAST_CLIPS else 0
+    return clips[: len(clips) - held], clips[len(clips) - held :]
+
+
+def _refuse_a_clip_in_two_classes(by_label: list[list[list[Clip]]]) -> None:
+    """By waveform, so that a copy at another gain, rate or bit depth is found too."""
+    earlier: list[Clip] = []
+    earlier_starts = np.empty((0, _COMPARED_SAMPLES), np.float32)
+    for own in filter(None, by_label):
+        clips = [clip for folder in own for clip in folder]
+        starts = np.array([np.resize(clip.samples, _COMPARED_SAMPLES) for clip in clips])
+        starts /= np.linalg.norm(starts, axis=1, keepdims=True)
+        for new, old in np.argwhere(np.abs(starts @ earlier_starts.T) > _SAME_CORRELATION):
+            shorter, longer = sorted(len(each.samples) for each in (clips[new], earlier[old]))
+            if shorter > _SAME_LENGTH * longer:
+                raise EdgeError(
+                    f"{clips[new].path}: is the same sound as {earlier[old].path}, "
+                    "which is in another class; remove one of them"
+                )
+        earlier, earlier_starts = earlier + clips, np.vstack([earlier_starts, starts])

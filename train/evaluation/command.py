@@ -1,64 +1,97 @@
 """edge-eval."""
 
-from enum import Enum
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from edge.command_line import print_result, run_command
 from edge.commands.options import JsonOption
+from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError, needs_extra
-from train.evaluation.labels import read_frames, read_tau_predictions, read_tau_reference
-
-
-class Metrics(str, Enum):
-    DCASE2019 = "dcase2019"
-    DCASE2023 = "dcase2023"
-
-
-def paired_files(reference: Path, predictions: Path) -> list[tuple[Path, Path]]:
-    """By name. A missing file is an error, as leaving it out would flatter the score."""
-    references, predicted = _by_name(reference), _by_name(predictions)
-    for name in sorted(references.keys() ^ predicted.keys()):
-        path, other = (
-            (references[name], predictions) if name in references else (predicted[name], reference)
-        )
-        raise EdgeError(f"{path}: has no partner under {other}; both must hold the same names")
-    for path in references.values():
-        if not path.stat().st_size:
-            raise EdgeError(f"{path}: is empty, and a reference cannot be; copy it again")
-    return [(path, predicted[name]) for name, path in references.items()]
-
-
-def _by_name(folder: Path) -> dict[str, Path]:
-    paths: dict[str, Path] = {}
-    for path in sorted(folder.rglob("[!.]*.csv")):
-        if paths.setdefault(path.name, path) != path:
-            raise EdgeError(f"{path}: has the same name as {paths[path.name]}; remove one")
-    if not paths:
-        raise EdgeError(f"{folder}: no .csv files here; check the path")
-    return paths
+from firmware_config.settings import PrecisionChoice
+from train.evaluation.files import paired_files, read_pairs, reference_classes
+from train.evaluation.labels import Label
+from train.sets.layout import MetricsName, SplitName
 
 
 def evaluate(
-    reference: Annotated[Path, Option(help="A folder of label files.")],
-    predictions: Annotated[Path, Option(help="A folder of output files with the same names.")],
-    metrics: Annotated[Metrics, Option()],
-    classes: Annotated[int, Option(min=1, max=1000, help="How many, for dcase2023.")] = 13,
+    data: Annotated[list[Path] | None, Argument(help="Data sets to run --model on.")] = None,
+    model: Annotated[Path | None, Option(help="A run or a bundle.")] = None,
+    reference: Annotated[Path | None, Option(help="A folder of label files.")] = None,
+    predictions: Annotated[Path | None, Option(help="Output files with the same names.")] = None,
+    metrics: Annotated[MetricsName | None, Option(help="By default the data set's own.")] = None,
+    classes: Annotated[
+        int | None, Option(min=1, max=1000, help="How many dcase2023 files have; 13 by default.")
+    ] = None,
+    split: SplitName = "test",
+    array: Annotated[str | None, Option(help="The array that recorded the data set.")] = None,
+    precision: Annotated[PrecisionChoice, Option(help="Of a bundle.")] = "fp32",
+    undivided: Annotated[
+        bool, Option("--undivided", help="Give the network whole files, as TDCAM's paper does.")
+    ] = False,
+    out: Annotated[Path | None, Option(help="A folder for DCASE output files and plots.")] = None,
+    plots: Annotated[int, Option(min=0, help="How many files to draw in --out.")] = 4,
     as_json: JsonOption = False,
 ) -> None:
-    """Score DCASE output files against their references."""
+    """Score a model on a data set, or DCASE output files against their references."""
+    if out and out.exists() and (out.is_file() or any(out.iterdir())):
+        raise EdgeError(f"{out}: is not empty; give --out a new or empty folder")
+    if data and model and not (reference or predictions):
+        with needs_extra("train"):
+            from train.evaluation.data_set import answer
+            from train.evaluation.output import write_predictions
+
+        answers = answer(
+            data,
+            model,
+            split=split,
+            array=load_array(array) if array else None,
+            metrics=metrics,
+            precision=precision,
+            undivided=undivided,
+        )
+        result = {"files": len(answers.files), **answers.scores()}
+        if out:
+            for name, (_, found) in answers.files.items() if answers.description.classes else ():
+                write_predictions(out / f"{name}.csv", found, answers.metrics)
+            _draw(out, islice(answers.files.items(), plots), answers.classes, answers.metrics)
+    elif reference and predictions and metrics and not (data or model):
+        names = reference_classes(reference, metrics, classes)
+        pairs = paired_files(reference, predictions)
+        result = {"files": len(pairs), **_score(read_pairs(pairs, metrics, names), metrics, names)}
+        if out:
+            labels = read_pairs(pairs[:plots], metrics, names)
+            _draw(out, zip((path.stem for path, _ in pairs), labels, strict=False), names, metrics)
+    else:
+        raise EdgeError("give DATA and --model, or else --reference, --predictions and --metrics")
+    print_result(result, as_json)
+
+
+def _score(
+    labels: Iterable[tuple[list[Label], list[Label]]], metrics: MetricsName, names: Sequence[str]
+) -> dict[str, Any]:
     with needs_extra("train"):
         from train.evaluation import dcase2019, dcase2023
 
-    pairs = paired_files(reference, predictions)
-    if metrics is Metrics.DCASE2019:
-        scores = dcase2019.score((read_tau_reference(a), read_tau_predictions(b)) for a, b in pairs)
-    else:
-        labels = ((read_frames(a, classes), read_frames(b, classes)) for a, b in pairs)
-        scores = dcase2023.score(labels, classes)
-    print_result({"files": len(pairs), **scores}, as_json)
+    if metrics == "dcase2019":
+        return dcase2019.score(labels, names)
+    return dcase2023.score(labels, len(names))
+
+
+def _draw(
+    out: Path,
+    files: Iterable[tuple[str, Sequence[list[Label]]]],
+    classes: Sequence[str],
+    metrics: MetricsName,
+) -> None:
+    with needs_extra("train"):
+        from train.evaluation.output import draw_comparison
+
+    for name, labels in files:
+        draw_comparison(out / f"{name}.png", labels, classes, metrics)
 
 
 def main() -> None:

@@ -1,18 +1,24 @@
 """The 2019 metrics, with the official scorer's quirks. They score naming and locating apart."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from train.evaluation.labels import TAU_CLASSES, TAU_FRAMES, Label
-from train.evaluation.matching import by_frame, match, ratio, seld_score
+from train.evaluation.matching import WITHIN_DEG, by_frame, match, ratio, seld_score
 
 _SEGMENT_FRAMES = 50
-_WITHIN_DEG = (5, 10, 15)
 
 
-def score(files: Iterable[tuple[list[Label], list[Label]]]) -> dict[str, Any]:
-    """Counts are pooled over the (references, predictions) of all files, and then divided."""
+def score(
+    files: Iterable[tuple[list[Label], list[Label]]],
+    classes: Sequence[str] = TAU_CLASSES,
+    round_first: bool = False,
+) -> dict[str, Any]:
+    """Counts are pooled over the (references, predictions) of all files, and then divided.
+
+    With `round_first`, the official figures are those of the output files that we would write.
+    """
     true, found, right = Counter[int](), Counter[int](), Counter[int]()
     errors = frames = miscounted = gridded_count = exact_count = reference_count = 0
     gridded_deg: list[float] = []
@@ -24,7 +30,8 @@ def score(files: Iterable[tuple[list[Label], list[Label]]]) -> dict[str, Any]:
         missed, false = (Counter(s for s, _ in each) for each in (wanted - given, given - wanted))
         errors += (missed | false).total()  # In each segment, the greater of the two.
 
-        references, gridded = _on_grid(references), _on_grid(predictions)
+        references = _on_grid(references)
+        gridded = _on_grid(rounded(predictions) if round_first else predictions)
         per_frame = [Counter(label.frame for label in each) for each in (references, gridded)]
         miscounted += len((per_frame[0] - per_frame[1]) | (per_frame[1] - per_frame[0]))
         gridded_deg += _angles(references, gridded)
@@ -50,13 +57,21 @@ def score(files: Iterable[tuple[list[Label], list[Label]]]) -> dict[str, Any]:
         else None,
         "accuracy_within_deg": {
             str(limit): ratio(sum(angle <= limit + 1e-6 for angle in exact_deg), reference_count)
-            for limit in _WITHIN_DEG
+            for limit in WITHIN_DEG
         },
         "f_score_by_class": {
-            TAU_CLASSES[each]: 2 * right[each] / (true[each] + found[each])
+            classes[each]: 2 * right[each] / (true[each] + found[each])
             for each in sorted(true | found)
         },
     }
+
+
+def rounded(labels: list[Label]) -> list[Label]:
+    """To the nearest point of the grid."""
+    return [
+        Label(frame, index, (round(azimuth, -1) + 180) % 360 - 180, round(elevation, -1))
+        for frame, index, azimuth, elevation in labels
+    ]
 
 
 def _segments(labels: list[Label]) -> set[tuple[int, int]]:

@@ -1,20 +1,22 @@
 """Read the DCASE label formats."""
 
-import csv
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from edge.localize.geometry import azimuth_elevation_deg
 from firmware_config.errors import EdgeError
+from train.evaluation.table import check_width, named_rows, numbers, rows
 
 TAU_CLASSES = (
     *("knock", "drawer", "clearthroat", "phone", "keysDrop", "speech"),
     *("keyboard", "pageturn", "cough", "doorslam", "laughter"),
 )
 _TAU_COLUMNS = ("sound_event_recording", "start_time", "end_time", "azi", "ele")
-_TAU_FRAMES_PER_S = 50
+FRAMES_PER_S = {"dcase2019": 50, "dcase2023": 10}
 TAU_FRAMES = 3000
 _MOST_FRAMES = 864_000  # A day, in 100 ms frames.
 
@@ -26,58 +28,96 @@ class Label(NamedTuple):
     elevation_deg: float
 
 
-def read_tau_reference(path: Path) -> list[Label]:
-    """Events with times, as a label for each 20 ms frame, both ends included."""
-    rows = _rows(path)
-    place, header = next(rows, (str(path), []))
-    header = [name.lower() for name in header]
-    if not set(_TAU_COLUMNS) <= set(header):
-        raise EdgeError(f"{place}: the first line must name {','.join(_TAU_COLUMNS)}, with commas")
-    labels = []
-    for place, cells in rows:
-        _check_width(place, cells, len(header))
-        name, *numbers = (cells[header.index(column)] for column in _TAU_COLUMNS)
-        if name not in TAU_CLASSES:
-            raise EdgeError(f"{place}: unknown class {name!r}; use one of {', '.join(TAU_CLASSES)}")
-        start_s, end_s, azimuth, elevation = _numbers(place, numbers)
-        if not 0 <= start_s <= end_s:
-            raise EdgeError(f"{place}: times must run forward from 0, not {start_s} to {end_s}")
-        stop = min(math.ceil(end_s * _TAU_FRAMES_PER_S) + 1, TAU_FRAMES)
-        for frame in range(math.floor(start_s * _TAU_FRAMES_PER_S), stop):
-            labels.append(Label(frame, TAU_CLASSES.index(name), azimuth, elevation))
+def files_by_stem(folder: Path, *suffixes: str) -> dict[str, Path]:
+    paths: dict[str, Path] = {}
+    for path in sorted(folder.rglob("[!.]*")):
+        if path.suffix.lower() in suffixes and paths.setdefault(path.stem, path) != path:
+            raise EdgeError(f"{path}: has the same name as {paths[path.stem]}; remove one")
+    if not paths:
+        raise EdgeError(f"{folder}: no {suffixes[0]} files here; check the path")
+    return paths
+
+
+def read_class_names(path: Path) -> tuple[str, ...]:
+    """One name a line, in the order of their numbers."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise EdgeError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+    names = tuple(filter(None, map(str.strip, lines)))
+    if not names or len(set(names)) < len(names):
+        raise EdgeError(f"{path}: must name each class once, on a line of its own")
+    return names
+
+
+def read_tau_spans(path: Path, classes: Sequence[str] = TAU_CLASSES) -> np.ndarray:
+    """A row for each event: start_s, stop_s, class, azimuth_deg, elevation_deg."""
+    spans = []
+    for place, (name, *cells) in named_rows(path, _TAU_COLUMNS):
+        if name not in classes:
+            raise EdgeError(f"{place}: unknown class {name!r}; use one of {', '.join(classes)}")
+        start_s, end_s, azimuth, elevation = numbers(place, cells)
+        if not 0 <= start_s <= end_s <= _MOST_FRAMES / 10:
+            raise EdgeError(
+                f"{place}: times must run forward from 0, within a day, not {start_s} to {end_s}"
+            )
+        if abs(elevation) > 90:
+            raise EdgeError(f"{place}: an elevation of {elevation:g}; are ele and azi swapped?")
+        spans.append((start_s, end_s, classes.index(name), azimuth, elevation))
+    return np.reshape(spans, (-1, 5))
+
+
+def tau_labels(spans: np.ndarray) -> list[Label]:
+    """A label for each 20 ms frame of the first minute, with both ends of an event included."""
+    labels, rate = [], FRAMES_PER_S["dcase2019"]
+    for start_s, end_s, class_index, *angles in spans.tolist():
+        stop = min(math.ceil(end_s * rate) + 1, TAU_FRAMES)
+        frames = range(math.floor(start_s * rate), stop)
+        labels += [Label(frame, int(class_index), *angles) for frame in frames]
     return labels
 
 
-def read_tau_predictions(path: Path) -> list[Label]:
+def frame_labels(spans: np.ndarray, frames_per_s: int) -> list[Label]:
+    """A label for each frame whose centre lies in a span, in order of time."""
+    edges = np.ceil(spans[:, :2] * frames_per_s - 0.5).clip(0).astype(int).tolist()
+    labels = [
+        Label(frame, int(class_index), *angles)
+        for (start, stop), (class_index, *angles) in zip(edges, spans[:, 2:].tolist(), strict=True)
+        for frame in range(start, stop)
+    ]
+    return sorted(labels, key=lambda label: label.frame)
+
+
+def read_tau_predictions(path: Path, classes: int = len(TAU_CLASSES)) -> list[Label]:
     """frame, class, azimuth, elevation"""
     labels = []
-    for place, cells in _rows(path):
-        _check_width(place, cells, 4)
-        labels.append(_label(place, len(TAU_CLASSES), *_numbers(place, cells)))
+    for place, cells in rows(path):
+        check_width(place, cells, 4)
+        labels.append(_label(place, classes, *numbers(place, cells)))
     return [label for label in labels if label.frame < TAU_FRAMES]
 
 
 def read_frames(path: Path, classes: int) -> list[Label]:
     """From 2020 on: frame, class, source, then two angles or x, y, z, and perhaps a distance."""
-    rows = [(place, _numbers(place, cells)) for place, cells in _rows(path)]
-    if not rows:
+    table = [(place, numbers(place, cells)) for place, cells in rows(path)]
+    if not table:
         return []
-    for place, numbers in rows:
-        _check_width(place, numbers, min(max(len(rows[0][1]), 5), 7))
-    cartesian = _is_cartesian(rows)
+    for place, values in table:
+        check_width(place, values, min(max(len(table[0][1]), 5), 7))
+    cartesian = _is_cartesian(table)
     labels = []
-    for place, (frame, class_index, _, *where) in rows:
+    for place, (frame, class_index, _, *where) in table:
         angles = azimuth_elevation_deg(*where[:3]) if cartesian else where[:2]
         labels.append(_label(place, classes, frame, class_index, *angles))
     return labels
 
 
-def _is_cartesian(rows: list[tuple[str, list[float]]]) -> bool:
+def _is_cartesian(table: list[tuple[str, list[float]]]) -> bool:
     """Six columns are either form. Vectors are short, and angles and distances whole or large."""
-    place, first = rows[0]
+    place, first = table[0]
     if len(first) != 6:
         return len(first) == 7
-    values = [value for _, numbers in rows for value in numbers[3:]]
+    values = [value for _, row in table for value in row[3:]]
     if max(map(abs, values)) > 2:
         return False
     if all(value.is_integer() for value in values):
@@ -86,36 +126,6 @@ def _is_cartesian(rows: list[tuple[str, list[float]]]) -> bool:
             "add a seventh column of 0 for the first, or drop the distance for the second"
         )
     return True
-
-
-def _rows(path: Path) -> Iterator[tuple[str, list[str]]]:
-    """Each row that is not blank, with its file and line."""
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.reader(file)
-            for row in reader:
-                cells = [cell.strip() for cell in row]
-                while cells and not cells[-1]:
-                    cells.pop()
-                if cells:
-                    yield f"{path}, line {reader.line_num}", cells
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise EdgeError(f"{path}: not UTF-8 CSV ({error}); save it as that") from error
-
-
-def _check_width(place: str, cells: list[str] | list[float], width: int) -> None:
-    if len(cells) != width:
-        raise EdgeError(f"{place}: needs {width} values with commas between, and has {len(cells)}")
-
-
-def _numbers(place: str, cells: list[str]) -> list[float]:
-    try:
-        numbers = [float(cell) for cell in cells]
-    except ValueError as error:
-        raise EdgeError(f"{place}: {error}; write plain numbers with commas between") from error
-    if not all(map(math.isfinite, numbers)):
-        raise EdgeError(f"{place}: has a value that is not finite; correct it")
-    return numbers
 
 
 def _label(

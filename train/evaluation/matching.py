@@ -10,6 +10,8 @@ from scipy.optimize import linear_sum_assignment
 from edge.localize.geometry import angle_deg, unit_vector
 from train.evaluation.labels import Label
 
+WITHIN_DEG = (5, 10, 15)
+
 
 class Match(NamedTuple):
     reference_index: int

@@ -2,12 +2,27 @@
 
 from edge.inference.manifest import ModelDescription
 from firmware_config.errors import EdgeError
+from train.bound.recipe import PRESETS, Recipe
+from train.models.bound import BoundNetwork, ClassWise, Locator
 from train.models.causal import Causal
+from train.models.network import Network
 
-MODELS = {"causal": Causal}
+CAUSAL = "causal"
+MODELS = (CAUSAL, *PRESETS)
 
 
-def build_network(description: ModelDescription) -> Causal:
-    if description.model not in MODELS:
-        raise EdgeError(f"there is no model {description.model!r}; choose from {', '.join(MODELS)}")
-    return MODELS[description.model](description, **description.model_settings)
+def check_model_name(model: str) -> None:
+    if model not in MODELS:
+        raise EdgeError(f"there is no model {model!r}; choose from {', '.join(MODELS)}")
+
+
+def build_network(description: ModelDescription) -> Network:
+    check_model_name(description.model)
+    if description.bound:
+        return build_bound_network(description)
+    return Causal(description, **description.model_settings)
+
+
+def build_bound_network(description: ModelDescription) -> BoundNetwork:
+    kind = ClassWise if description.classes else Locator
+    return kind(Recipe(**description.model_settings), description)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from edge.inference.manifest import ModelDescription
+from train.models.network import Network
 
 _KERNEL = 3
 _STRIDES = ((1, 2), (2, 2), (2, 2), (2, 1))  # (frames, bands); eight frames become one step.
@@ -31,7 +32,7 @@ class CausalConvolution(nn.Module):
         return self.layers(padded), planes[:, :, -self.past_shape[1] :].flatten(1)
 
 
-class Causal(nn.Module):
+class Causal(Network):
     """Four causal convolutions and a GRU. All state travels in one flat vector."""
 
     def __init__(
@@ -66,6 +67,10 @@ class Causal(nn.Module):
         steps, pasts = self._encode(features, pasts)
         steps, memory = self.gru(steps, memory.unsqueeze(0).contiguous())
         return self.head(steps), torch.cat([*pasts, memory.squeeze(0)], dim=1)
+
+    def scores(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        logits, next_state = self(features, state)
+        return logits.softmax(-1), next_state
 
     def forward_packed(self, features: Tensor, places: Tensor) -> Tensor:
         """For training: examples laid end to end, (2, frames, bands), so that none is padded.

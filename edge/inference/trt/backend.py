@@ -83,7 +83,7 @@ class TensorRtBackend(Backend):
         self._done = cuda.Event(cuda.event_flags.BLOCKING_SYNC | cuda.event_flags.DISABLE_TIMING)
         self._features = cuda.pagelocked_empty(tuple(shape_of(_FEATURES)), np.float32)
         self._scores = cuda.pagelocked_empty(tuple(shape_of(_SCORES)), np.float32)
-        self.features_shape, self.outputs = self._features.shape, self._scores.shape[-1]
+        self.features_shape, self.scores_shape = self._features.shape, self._scores.shape
         self._device_features = self._device_buffer(self._features.nbytes)
         self._device_scores = self._device_buffer(self._scores.nbytes)
         self._bind(_FEATURES, self._device_features)

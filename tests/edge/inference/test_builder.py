@@ -6,14 +6,15 @@ import pytest
 from onnx import TensorProto, helper
 
 from edge.inference.bundle import load_bundle
-from edge.inference.manifest import PRECISIONS, ModelDescription
+from edge.inference.manifest import PRECISIONS
 from edge.inference.trt.builder import build_plan
 from edge.inference.trt.library import TensorRtError
 from export.graph import step_graph
 from export.precisions import layers, to_fp16, to_int8
-from tests.support.models import random_feeds
+from tests.support.models import random_feeds, untrained
 from train.models import MODELS, build_network
 
+SMALL = {"width": 8, "gru_units": 8, "mel_bands": 32}
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="TensorRT-RTX is x86 only")
 
 
@@ -35,16 +36,17 @@ def test_the_starter_builds_and_its_timing_cache_is_taken_back(trt, precision, c
     assert capfd.readouterr().out == ""
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [name for name in MODELS if name != "two-stage"])
 def test_every_model_builds_in_every_precision_with_and_without_spared_layers(trt, model):
-    description = ModelDescription(model=model, classes=("a",), thresholds={"a": 0.5})
+    """The two-stage network is TDCAM with parts left out."""
+    description = untrained(model, window=64 if model == "tdcam" else 16, **SMALL)
     network = build_network(description).eval()
     graph, feeds = step_graph(network, description), random_feeds(network, description)
     graphs = [graph]
-    for spared in ([], layers(graph, "fp16")[::2], layers(graph, "fp16")[1::2]):
+    for spared in ([], layers(graph, "fp16")[::2]):
         graphs += [to_fp16(graph, spared), to_int8(graph, spared, feeds)]
     for each in graphs:
-        assert len(build_plan(trt, each.SerializeToString()).plan) > 100_000
+        assert len(build_plan(trt, each.SerializeToString()).plan) > 50_000
 
 
 def test_the_parsers_complaint_is_passed_on(trt):

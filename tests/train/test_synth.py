@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+import soundfile
+
+from edge import Listener
+from edge.localize.geometry import SPEED_OF_SOUND_M_S, angle_deg, unit_vector
+from firmware_config.array_file import load_array
+from firmware_config.errors import EdgeError
+from train.sets.choose import read_data_set
+from train.synth.data_set import SynthSettings, deal_clips, synthesise
+from train.synth.pickup import Pickup, rigid_sphere
+
+
+def test_a_rigid_sphere_lengthens_low_delays_by_half_and_doubles_high_pressure():
+    (low, high), (low_behind, _) = rigid_sphere(np.array([1.0, -1.0]), np.array([0.05, 30]))
+    assert np.angle(low / low_behind) == pytest.approx(1.5 * 2 * 0.05, rel=0.01)
+    assert abs(high) == pytest.approx(2, abs=0.05)
+
+
+def test_noise_has_a_diffuse_fields_coherence():
+    noise = Pickup(load_array("respeaker-usb")).diffuse(96000, np.random.default_rng(0))
+    spectra, hz = np.fft.rfft(noise), np.fft.rfftfreq(96000, 1 / 48000)
+    for centre_hz in (500, 2700, 4000):
+        near, far = spectra[[0, 2]][:, np.abs(hz - centre_hz) < 200]
+        expected = np.sinc(2 * centre_hz * 0.064 / SPEED_OF_SOUND_M_S)
+        assert (np.vdot(near, far) / np.vdot(near, near)).real == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("array", ["tau-mic", "ambix", "fuma", "respeaker-usb"])
+def test_the_localiser_finds_each_event_where_its_label_says(clips, tmp_path, array):
+    synthesise([clips], [], load_array(array), tmp_path, SynthSettings(0.4, overlap=1))
+    errors_deg = []
+    for recording in read_data_set([tmp_path], None, 1).split("train"):
+        audio, rate_hz = soundfile.read(recording.audio)
+        with Listener(array, sample_rate_hz=rate_hz) as listener:
+            ends = [m for m in listener.process(audio) + listener.flush() if m["phase"] == "end"]
+        for start_s, _, _, *angles in recording.spans:
+            event = min(ends, key=lambda each, start_s=start_s: abs(each["onset"] - start_s))
+            found = unit_vector(event["azimuth"], event["elevation"])
+            errors_deg.append(angle_deg(found, unit_vector(*angles)))
+    assert len(errors_deg) >= 3
+    assert np.median(errors_deg) < 8
+
+
+def test_a_seed_repeats_a_set_in_the_tau_layout(clips, tmp_path):
+    def make(name, seed):
+        synthesise([clips], [], load_array("ambix"), tmp_path / name, SynthSettings(0.2, seed))
+        return [each.read_bytes() for each in sorted((tmp_path / name).glob("*_dev/split?_ir*"))]
+
+    first = make("first", 1)
+    assert len(first) == 8
+    assert first == make("again", 1) != make("other", 2)
+    with pytest.raises(EdgeError, match="not empty"):
+        make("first", 1)
+
+
+def test_no_clip_is_in_two_splits_even_when_it_is_given_twice(clips):
+    splits = deal_clips([clips, clips], [], np.random.default_rng(0))
+    dealt = [c.fingerprint for split in splits.values() for each in split.values() for c in each]
+    assert len(dealt) == len(set(dealt)) == 24
+    assert all(len(split) == 3 for split in splits.values())
+    with pytest.raises(EdgeError, match="too few"):
+        deal_clips([clips], [clips], np.random.default_rng(0))

@@ -1,0 +1,44 @@
+"""Start a causal network from the weights of a bundle or a run, such as the starter's."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from edge.inference.bundle import load_bundle
+from edge.inference.manifest import UNKNOWN, ModelDescription
+from firmware_config.errors import EdgeError
+from train.models import CAUSAL, Causal
+from train.run import WEIGHTS_NAME, is_run, load_run
+
+STARTER, SCRATCH = "starter", "scratch"
+_HEAD = ("head.1.weight", "head.1.bias")
+
+
+def starting_network(description: ModelDescription, start: str) -> Causal:
+    """A class that the old model named keeps its output, and a new one gets a fresh one."""
+    network = Causal(description)
+    if start == SCRATCH:
+        return network
+    old, weights = _read(None if start == STARTER else Path(start))
+    if (old.model, old.model_settings, old.front_end) != (CAUSAL, {}, description.front_end):
+        raise EdgeError(f"{start}: is no causal model of the usual size; give another --start")
+    old_names = [*old.classes, UNKNOWN]
+    for key in _HEAD:
+        rows = network.state_dict()[key]
+        for index, name in enumerate([*description.classes, UNKNOWN]):
+            if name in old_names:
+                rows[index] = weights[key][old_names.index(name)]
+        weights[key] = rows
+    network.load_state_dict(weights)
+    return network
+
+
+def _read(folder: Path | None) -> tuple[ModelDescription, dict[str, torch.Tensor]]:
+    if folder and is_run(folder):
+        run = load_run(folder)
+        return run.description, run.network.state_dict()
+    bundle = load_bundle(folder)
+    with np.load(io.BytesIO(bundle.read(WEIGHTS_NAME))) as arrays:
+        return bundle.manifest, {name: torch.from_numpy(arrays[name]) for name in arrays}

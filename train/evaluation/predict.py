@@ -1,0 +1,98 @@
+"""A model's answer for one recording, as spans: start_s, stop_s, class, azimuth, elevation."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from edge.audio.choose import open_source
+from edge.blas import OneBlasThread
+from edge.bound.planes import Standardiser
+from edge.bound.window import SlidingWindow
+from edge.choose_detector import open_detector
+from edge.detector import Detection
+from edge.frontend.stream import SpectrumStream
+from edge.inference.backend import Backend
+from edge.inference.manifest import UNKNOWN, ModelDescription
+from edge.localize.block import BLOCK_FRAMES
+from edge.localize.geometry import Geometry
+from firmware_config.array import Array
+from train.bound.scoring import angles_of
+from train.sets.cache import Features
+
+_UNDIVIDED_FRAMES = 6016  # A minute of TDCAM's. Longer files are still cut, to bound memory.
+_STEP_S = 0.1
+_HINDSIGHT_S = 0.5
+
+
+def predict_bound(
+    description: ModelDescription, backend: Backend, cached: Features, undivided: bool
+) -> np.ndarray:
+    bound = description.bound
+    assert bound
+    if undivided:
+        frames = min(_UNDIVIDED_FRAMES, cached.frames + -cached.frames % bound.decision_frames)
+        whole = {"window_frames": frames, "hop_frames": frames, "lookahead_frames": 0}
+        bound = bound.model_copy(update=whole)
+    window, standardise = SlidingWindow(bound, backend.infer), Standardiser(bound.standardisation)
+    parts = []
+    for start in range(0, cached.frames, bound.window_frames):
+        planes = standardise(cached.read(start, bound.window_frames))
+        parts += [outputs for _, outputs in window.push(planes)]
+    outputs = np.concatenate([*parts, *window.finish()])
+    thresholds = [description.thresholds[name] for name in description.classes] or 0
+    steps, tracks = np.nonzero(outputs[..., 0] >= thresholds)
+    edges = (steps[:, None] + [0, 1]) * bound.frames_per_output - 0.5
+    times_s = cached.first_centre_s + edges * cached.hop_s
+    return np.column_stack([times_s, tracks, angles_of(outputs[steps, tracks, 1:])])
+
+
+def predict_any_array(
+    description: ModelDescription, backend: Backend, audio: Path, array: Array
+) -> np.ndarray:
+    """Each event has the name that it ended with. One that stayed unknown is left out."""
+    with open_source(str(audio), array, description.front_end) as source:
+        chunks = (chunk.samples for chunk in source)
+        histories = event_histories(description, backend, array, source.rate_hz, chunks)
+    named = [each for each in histories if each[-1].label != UNKNOWN]
+    spans = [_spans_of(each, description.classes.index(each[-1].label)) for each in named]
+    return np.concatenate([np.empty((0, 5)), *spans])
+
+
+def event_histories(
+    description: ModelDescription,
+    backend: Backend,
+    array: Array,
+    rate_hz: int,
+    chunks: Iterable[np.ndarray],
+) -> list[list[Detection]]:
+    """For each source that the device's detector finds, how it stood after each block."""
+    settings, histories = description.front_end, defaultdict(list)
+    stream = SpectrumStream(settings, array, rate_hz, BLOCK_FRAMES)
+    detector = open_detector(
+        description,
+        backend,
+        Geometry(array),
+        rate_hz,
+        lambda frame: stream.first_centre_s + frame * settings.hop_s,
+    )
+    with OneBlasThread():
+        for spectra in filter(None, map(stream.process, chunks)):
+            for _, detections in detector.process(spectra):
+                for detection in detections:
+                    histories[detection.key].append(detection)
+    for detection in detector.settled():
+        histories[detection.key].append(detection)
+    return list(histories.values())
+
+
+def _spans_of(history: list[Detection], class_index: int) -> np.ndarray:
+    """A moment's direction is the one reported a little later, when the tracker knows more."""
+    last = history[-1]
+    starts_s = np.arange(last.onset_s, last.last_heard_s, _STEP_S)
+    heard_s = [each.last_heard_s for each in history[:-1]]
+    directions = np.array([each.direction for each in history])
+    angles = angles_of(directions[np.searchsorted(heard_s, starts_s + _HINDSIGHT_S)])
+    stops_s = np.minimum(starts_s + _STEP_S, last.last_heard_s)
+    return np.column_stack([starts_s, stops_s, np.full(len(starts_s), class_index), angles])

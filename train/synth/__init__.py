@@ -1,0 +1,1 @@
+"""Labelled scenes for any array, from clips."""

@@ -1,0 +1,144 @@
+"""Write a set of scenes in the TAU 2019 layout. No clip and no room is in two splits."""
+
+import csv
+import logging
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+import tomli_w
+
+from edge.localize.geometry import Geometry
+from firmware_config.array import Array
+from firmware_config.errors import EdgeError
+from train.clips.clip import Clip
+from train.clips.folders import read_classes
+from train.evaluation.labels import TAU_CLASSES
+from train.progress import tracked
+from train.sets.layout import ARRAY_NAME, CLASSES_NAME, audio_format
+from train.synth.pickup import RATE_HZ, Pickup
+from train.synth.room import Room
+from train.synth.scene import Event, direction_grid, plan_events, render_scene
+
+log = logging.getLogger(__name__)
+
+_ROOMS_IN_A_SPLIT = 5
+_LONGEST_SCENE_S, _SHORTEST_SCENE_S = 60, 3
+# The splits, in the order in which they are dealt clips and scenes. Fold 1 trains on 3 and 4.
+_FOUR_FOLDS = (3, 4, 1, 2)
+_ONE_FOLD = (3, 4, 1, 2, 3, 4, 3, 4, 3, 4, 1, 3, 4, 3, 4)
+
+Split = dict[str, list[Clip]]
+
+
+@dataclass(frozen=True)
+class SynthSettings:
+    minutes: float
+    seed: int = 0
+    overlap: int | None = None  # Scenes take turns at 1 and 2 without it.
+    snr_db: float = 30.0
+    highest_deg: int = 40
+
+
+def synthesise(
+    sounds: Sequence[Path],
+    test_sounds: Sequence[Path],
+    array: Array,
+    out: Path,
+    settings: SynthSettings,
+) -> dict[str, Any]:
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise EdgeError(f"{out}: is not empty; give --out a new or empty folder")
+    splits = deal_clips(sounds, test_sounds, np.random.default_rng([settings.seed]))
+    names = {name for split in splits.values() for name in split}
+    classes = TAU_CLASSES if names <= set(TAU_CLASSES) else sorted(names)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as parent:
+        draft = Path(parent, "set")
+        draft.mkdir()
+        (draft / ARRAY_NAME).write_text(
+            tomli_w.dumps(array.model_dump(exclude_defaults=True)), encoding="utf-8"
+        )
+        (draft / CLASSES_NAME).write_text("\n".join(classes) + "\n", encoding="utf-8")
+        order = _ONE_FOLD if test_sounds else _FOUR_FOLDS
+        counts = _write_scenes(splits, order, array, draft, settings)
+        out.mkdir(exist_ok=True)
+        for part in draft.iterdir():
+            part.replace(out / part.name)
+    clips = {f"split{n}": sum(map(len, split.values())) for n, split in splits.items()}
+    return {**counts, "classes": list(classes), "clips": clips}
+
+
+def deal_clips(
+    sounds: Sequence[Path], test_sounds: Sequence[Path], rng: np.random.Generator
+) -> dict[int, Split]:
+    """Test sounds are split 1. A copy of a clip counts once, so it cannot cross splits."""
+    splits: dict[int, Split] = {number: {} for number in (1, 2, 3, 4)}
+    splits[1] = read_classes(test_sounds, RATE_HZ)
+    seen = {clip.fingerprint for clips in splits[1].values() for clip in clips}
+    order = (3, 4, 2, 3, 4, 3, 4) if test_sounds else _FOUR_FOLDS
+    spare_turn = 0
+    for name, clips in read_classes(sounds, RATE_HZ).items():
+        fresh = list({c.fingerprint: c for c in clips if c.fingerprint not in seen}.values())
+        seen.update(clip.fingerprint for clip in fresh)
+        # Classes too small for every split take turns at being left out of one.
+        first = spare_turn if len(fresh) < len(set(order)) else 0
+        spare_turn += len(fresh) < len(set(order))
+        for turn, index in enumerate(rng.permutation(len(fresh)), first):
+            splits[order[turn % len(order)]].setdefault(name, []).append(fresh[index])
+        if lacking := [str(number) for number, split in splits.items() if name not in split]:
+            log.warning("%s: too few clips to be in split %s", name, " and ".join(lacking))
+    if not all(splits.values()):
+        raise EdgeError(
+            f"{sounds[0]}: too few audible clips for four splits; give at least four of a class"
+        )
+    return splits
+
+
+def _write_scenes(
+    splits: dict[int, Split], order: Sequence[int], array: Array, out: Path, settings: SynthSettings
+) -> dict[str, int]:
+    total_s = settings.minutes * 60
+    files = max(4, ceil(total_s / _LONGEST_SCENE_S))
+    length = round(max(total_s / files, _SHORTEST_SCENE_S) * RATE_HZ)
+    pickup, grid = Pickup(array), direction_grid(Geometry(array), settings.highest_deg)
+    audio_folder, label_folder = out / f"{audio_format(array)}_dev", out / "metadata_dev"
+    audio_folder.mkdir()
+    label_folder.mkdir()
+    made, events_made = dict.fromkeys(splits, 0), 0
+    for index in tracked(range(files), "Scenes"):
+        split = order[index % len(order)]
+        number, made[split] = made[split], made[split] + 1
+        room_number, overlap = number % _ROOMS_IN_A_SPLIT, settings.overlap or number % 2 + 1
+        room = Room.draw(np.random.default_rng([settings.seed, 1, split, room_number]))
+        rng = np.random.default_rng([settings.seed, 2, split, number])
+        events = plan_events(splits[split], grid, length, overlap, rng)
+        audio = render_scene(events, length, room, pickup, settings.snr_db, rng)
+        stem = f"split{split}_ir{room_number}_ov{overlap}_{number + 1}"
+        with (audio_folder / f"{stem}.wav").open("wb") as file:
+            soundfile.write(file, _as_stream(audio, array), RATE_HZ, "PCM_16", format="WAV")
+        _write_labels(label_folder / f"{stem}.csv", events)
+        events_made += len(events)
+    return {"files": files, "events": events_made}
+
+
+def _as_stream(audio: np.ndarray, array: Array) -> np.ndarray:
+    """As the array's card would give it, so that the array file fits the scenes too."""
+    stream = np.zeros((audio.shape[1], array.wanted_channels), np.float32)
+    stream[:, array.channel_map] = audio.T / np.array(array.gains or 1, np.float32)
+    return stream / max(1, np.abs(stream).max())
+
+
+def _write_labels(path: Path, events: Sequence[Event]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["sound_event_recording", "start_time", "end_time", "ele", "azi", "dist"])
+        for event in events:
+            times_s = [round(each / RATE_HZ, 4) for each in (event.start, event.stop)]
+            place = [event.elevation_deg, event.azimuth_deg, event.distance_m]
+            writer.writerow([event.name, *times_s, *place])

@@ -1,0 +1,62 @@
+"""Hand a model and its data to the training of their kind."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from firmware_config.array import Array
+from firmware_config.errors import EdgeError
+from train.bound.recipe import make_recipe
+from train.bound.training import train_bound
+from train.clips.background import read_background
+from train.clips.library import read_libraries
+from train.clips.start import SCRATCH, STARTER
+from train.clips.training import RATE_HZ, train_on_clips
+from train.models import CAUSAL, check_model_name
+from train.sets.choose import is_data_set, read_data_set
+from train.sets.clips import cut_libraries
+
+_CAUSAL_MINUTES = 10
+
+
+def train(
+    data: Sequence[Path],
+    out: Path,
+    *,
+    model: str,
+    classes: Sequence[str] | None = None,
+    array: Array | None = None,
+    fold: int = 1,
+    changes: Mapping[str, Any] | None = None,
+    background: Sequence[Path] = (),
+    start: str | None = None,
+    minutes: float | None = None,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Returns the held-out scores, or nothing in all but the first of several processes."""
+    check_model_name(model)
+    if model != CAUSAL:
+        if classes or background or start not in (None, SCRATCH):
+            raise EdgeError(
+                f"--classes, --background and --start are for causal; {model} learns from scratch "
+                "all that its data set holds"
+            )
+        recipe, data_set = make_recipe(model, changes or {}), read_data_set(data, array, fold)
+        return train_bound(data_set, out, model=model, recipe=recipe, minutes=minutes, seed=seed)
+    if changes:
+        raise EdgeError("--set is for the array-bound models; causal has no settings")
+    used_fold = None
+    if any(map(is_data_set, data)):
+        data_set = read_data_set(data, array, fold)
+        libraries, used_fold = cut_libraries(data_set, classes, RATE_HZ), data_set.fold
+    else:
+        libraries = read_libraries(data, classes, RATE_HZ)
+    return train_on_clips(
+        *libraries,
+        out,
+        background=read_background(background, RATE_HZ),
+        start=start or STARTER,
+        minutes=minutes or _CAUSAL_MINUTES,
+        seed=seed,
+        fold=used_fold,
+    )
