@@ -10,7 +10,6 @@ from typer import Option
 
 from edge.command_line import print_result, run_command
 from firmware_config.errors import CheckFailed
-from tests.support.broker import wait_until
 from tools.field.rig import Scene, background, cpu_s, join_scenes, open_rig
 
 _WARM_UP_S = 2
@@ -19,7 +18,6 @@ _WARM_UP_S = 2
 def _ms_per_audio_s(scene: Scene, odas: Path | None, seconds: float) -> dict[str, float]:
     with open_rig(scene) as rig, ExitStack() as stack:
         rig.start()
-        wait_until(lambda: rig.systemd.times("WATCHDOG=1"))
         processes = {"edge_seld": rig.process}
         if odas:
             command = [str(odas.resolve()), "-s", "-c", str(scene.array.with_suffix(".live.cfg"))]

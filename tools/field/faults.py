@@ -33,6 +33,7 @@ _FAULTS = (
     ("broker_down", "disk_full"),
 )
 _LARGEST_DISK_BYTES = 100e6
+_WATCHDOG_S = 0.2  # So that each block of audio is reported.
 
 
 @contextmanager
@@ -48,7 +49,7 @@ def _fault(rig: Rig, name: str) -> Iterator[None]:
         elif name == "killed":
             rig.process.kill()
             rig.wait()
-            _start(rig)
+            rig.start(watchdog_s=_WATCHDOG_S)
         elif name == "disk_full":
             filler = rig.state_dir / "filler"
             undo.callback(_free_the_disk, filler)
@@ -63,12 +64,6 @@ def _fault(rig: Rig, name: str) -> Iterator[None]:
 def _free_the_disk(filler: Path) -> None:
     filler.unlink()
     time.sleep(5)  # Until then the disk may not have been tried again.
-
-
-def _start(rig: Rig) -> None:
-    began_s = time.monotonic()
-    rig.start(watchdog_s=0.2)
-    wait_until(lambda: rig.systemd.times("READY=1", began_s))
 
 
 def _until_listening_s(rig: Rig) -> float:
@@ -92,7 +87,7 @@ def faults(
         tempfile.TemporaryDirectory(dir=small_disk) as state_dir,
         open_rig(join_scenes(scenes), Path(state_dir)) as rig,
     ):
-        _start(rig)
+        rig.start(watchdog_s=_WATCHDOG_S)
         for names in plan:
             time.sleep(rng.uniform(0.5, 4))
             with ExitStack() as stack:

@@ -20,7 +20,6 @@ def live(scenes: Path, minutes: float = 20) -> None:
     with open_rig(scene) as rig:
         (rig.folder / "fast").touch()
         rig.start()
-        wait_until(lambda: rig.systemd.times("WATCHDOG=1"))
         for _ in range(round(minutes * 12)):
             time.sleep(5)
             readings_mb.append(memory_mb(process=str(rig.process.pid)))

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ import soundfile
 
 from edge.demo.sounds import RATE_HZ
 from edge.message import Message
+from firmware_config.settings import ALSA_PREFIX
 from tests.support.broker import Mosquitto, wait_until
 from tests.support.card import build_card, load_card
 from tests.support.systemd import NotifySocket
@@ -104,12 +106,14 @@ class Rig:
         command += ["--array", self._array, "--backend", "onnxruntime", "--name", DEVICE]
         command += ["--mqtt", self.broker.url, "--state-dir", self.state_dir]
         env = self.env | self.systemd.env | {"WATCHDOG_USEC": str(round(watchdog_s * 1e6))}
-        pipe = subprocess.PIPE
+        pipe, began_s = subprocess.PIPE, time.monotonic()
         self._processes.append(subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env))
         self._reader = threading.Thread(
             target=self.printed.extend, args=[map(json.loads, self.process.stdout or ())]
         )
         self._reader.start()
+        if source.startswith(ALSA_PREFIX):  # A pipe is ready only once it has been written to.
+            wait_until(lambda: self.systemd.times("READY=1", began_s), timeout_s=120)
 
     def wait(self) -> int:
         self._reader.join()
