@@ -54,6 +54,7 @@ class Connection:
         self, broker: Broker, client_id: str, will_topic: str, protocol: MQTTProtocolVersion
     ) -> None:
         self._receipts: dict[int, Receipt] = {}
+        self._has_will = bool(will_topic)
         client = self._client = Client(
             CallbackAPIVersion.VERSION2, client_id, protocol=protocol, reconnect_on_failure=False
         )
@@ -86,9 +87,11 @@ class Connection:
         self._client.disconnect()
 
     def close(self) -> None:
+        """This fires the will, if there is one."""
         if socket := self._client.socket():
-            self.hang_up()
-            self._client.loop_write()
+            if not self._has_will:
+                self.hang_up()
+                self._client.loop_write()
             socket.close()
         self._client.on_publish = None  # Ends a cycle, so that paho's own sockets close now.
 

@@ -30,6 +30,7 @@ class Link:
         self._broker, self._client_id = broker, client_id
         self._presence, self._use = presence, use
         self._closing, self.tried = threading.Event(), threading.Event()
+        self._abandoned = False
         self.connection: Connection | None = None
         self.fault: BrokerFault | None = None
 
@@ -54,9 +55,12 @@ class Link:
         """Makes `run` return, unless it is in the middle of an attempt to connect."""
         self._closing.set()
         if connection := self.connection:
-            if self._presence:
-                wait([self._presence.leave(connection)], _GOODBYE_S)
-            connection.hang_up()
+            goodbyes = [self._presence.leave(connection)] if self._presence else []
+            # A goodbye that is stuck behind other messages is left to the will.
+            if not wait(goodbyes, _GOODBYE_S).not_done:
+                connection.hang_up()
+                return
+        self._abandoned = True
 
     @property
     def _will_topic(self) -> str:
@@ -70,9 +74,7 @@ class Link:
             self.connection, self.fault = connection, None
             self.tried.set()
             self._use(connection)
-            if self._closing.is_set():  # This connection came too late for it.
-                self.close()
-            while connection.exchange(1.0):
+            while not self._abandoned and connection.exchange(1.0):
                 if self._presence:
                     self._presence.refresh(connection)
         finally:

@@ -149,6 +149,18 @@ def test_home_assistant_hears_of_a_long_sound_before_its_end_and_only_then(
     assert [each["id"] for each in parsed(sounds)] == ["r-1", "r-2"]
 
 
+def test_a_device_that_stops_while_the_broker_stalls_ends_up_offline(broker, deliver):
+    broker.start()
+    availability, run = broker.subscribe("edge/gate/availability"), deliver([])
+    wait_until(lambda: availability)
+    broker.send_signal(signal.SIGSTOP)
+    for message in made_up(50):
+        run.send(message)
+    run.finish(stopped=True)
+    broker.send_signal(signal.SIGCONT)
+    wait_until(lambda: availability[-1].payload == b"offline")
+
+
 def test_a_failing_observer_ends_the_run(deliver):
     def show(_):
         raise BrokenPipeError
