@@ -38,7 +38,7 @@ def _costs(listener: Listener, audio: np.ndarray, rounds: int) -> dict[str, floa
 
 
 def measure(array: str = "tau-mic", rounds: int = 5) -> None:
-    """In ms for each second of audio, given a block at a time. The array needs no spare channels."""
+    """In ms a second of audio, given a block at a time. The array must have no spare channels."""
     with Listener(array) as listener:
         scene = render_scene(listener.array)
         quiet = np.resize(scene[: RATE_HZ - 1], scene.shape)

@@ -68,9 +68,11 @@ class Coherence:
         loudness = np.add.reduce(power[:, self._trusted], axis=1, keepdims=True)
         witnesses *= loudness > loudness.max() * _LEAKAGE
         telling = self._comparable & (witnesses > len(self._trusted) // 2)
-        counts, sums = telling.sum(axis=0).tolist(), (best * telling).sum(axis=0).tolist()
+        weight = telling * self._hz  # Hiss drowns the higher bins first.
+        scores = ((best * weight).sum(axis=0) / (weight.sum(axis=0) + 1e-9)).tolist()
+        counts = telling.sum(axis=0).tolist()
         return {
-            index: total > _HEARS * count
-            for index, (count, total) in enumerate(zip(counts, sums, strict=True))
-            if count >= _LEAST_BINS and not _DEAF <= total / count <= _HEARS
+            index: score > _HEARS
+            for index, (count, score) in enumerate(zip(counts, scores, strict=True))
+            if count >= _LEAST_BINS and not _DEAF <= score <= _HEARS
         }

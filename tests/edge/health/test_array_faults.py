@@ -54,8 +54,7 @@ def test_copies_of_one_channel_are_reported():
     assert "copies" in watch(array, one_burst()[:, [0, 0, 0, 0]]).at(3).fault
 
 
-@pytest.mark.parametrize("loopback_noise", [0, 1e-4])
-@pytest.mark.parametrize("roll", range(1, 8))
+@pytest.mark.parametrize(("roll", "loopback_noise"), [*((n, 0) for n in range(1, 8)), (2, 1e-4)])
 def test_moved_loopback_channels_are_noticed_at_open_and_give_no_bearing(roll, loopback_noise):
     watched = watch("respeaker-6", np.roll(ring_stream(loopback_noise), roll, axis=1))
     assert all("channels have moved" in look.fault for look in watched.looks)

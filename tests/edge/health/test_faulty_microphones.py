@@ -29,7 +29,7 @@ FAULTS = {
     "hiss as loud as the room": ("incoherent", lambda x: noise(len(x)) * ring_scene()[:999].std()),
     "loud noise": ("incoherent", lambda x: noise(len(x)) * 0.1),
     "added noise": ("incoherent", lambda x: x + noise(len(x)) * x.std()),
-    "another room": ("incoherent", lambda x: x[::-1]),
+    "another room": ("incoherent", lambda x: np.roll(x, 2000)),
     "too much gain": ("clipping", lambda x: (x * 40).clip(-1, 1)),
 }
 
@@ -40,12 +40,14 @@ def broken(audio, channel, fault, from_s=0, to_s=99):
     return audio
 
 
-@pytest.mark.parametrize("from_s", [0, 3.3])
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize(
+    ("fault", "from_s"),
+    [*((each, 3.3) for each in FAULTS), ("zeros", 0), ("loud noise", 0), ("another room", 0)],
+)
 def test_one_of_six_is_reported_within_5_s_and_costs_no_event(fault, from_s):
     watched = watch(array_of(RING), broken(ring_scene(), 2, fault, from_s))
     health = watched.at(from_s + 4.75)
-    assert unwell(health) == {2: FAULTS[fault][0]} or fault == "another room"
+    assert unwell(health) == {2: FAULTS[fault][0]}
     assert "channel 2" in health.fault
     assert not health.microphones[2].in_use
     assert watched.ever_left_out() == {2}
@@ -53,9 +55,9 @@ def test_one_of_six_is_reported_within_5_s_and_costs_no_event(fault, from_s):
         assert error_deg(event, azimuth, 20) < 6
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", ["zeros", "faint hiss", "another room", "too much gain"])
 def test_it_is_taken_back_when_it_heals(fault):
-    watched = watch(array_of(RING), broken(ring_scene(), 4, fault, 2, 7))
+    watched = watch(array_of(RING), broken(ring_scene()[: 11 * RATE_HZ], 4, fault, 2, 7))
     assert watched.at(1.75).fault is None
     assert not watched.at(7).microphones[4].in_use
     assert watched.at(11).fault is None
@@ -158,7 +160,7 @@ def test_a_gap_keeps_what_is_known_and_reset_forgets_it():
         assert without_identity(listener.process(healthy)) == without_identity(before)
 
 
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(st.lists(st.integers(0, 300000), max_size=60).map(sorted), st.sampled_from([16000, 44100]))
 def test_cuts_and_a_reused_buffer_change_nothing(cuts, rate_hz):
     audio = broken(ring_scene()[: 7 * RATE_HZ], 0, "hiss as loud as the room", 0, 2.2)

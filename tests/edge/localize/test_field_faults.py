@@ -6,6 +6,7 @@ from scipy.signal import lfilter
 
 from edge import Listener
 from edge.demo import sounds
+from edge.inference.bundle import load_bundle
 from firmware_config.array_file import load_array
 from tests.support.events import (
     DRY,
@@ -116,10 +117,9 @@ def test_a_long_siren_stays_open(seed, onset_s):
 
 @pytest.mark.parametrize("named", [True, False])
 def test_only_a_name_keeps_a_steady_sound_from_fading(named):
-    with Listener(array_of(TETRA)) as listener:
-        # Thresholds that every sound passes, or none.
-        thresholds = listener.bundle.manifest.thresholds
-        thresholds.update(dict.fromkeys(thresholds, -1.0 if named else 2.0))
+    # Thresholds that every sound passes, or none.
+    thresholds = dict.fromkeys(load_bundle().manifest.classes, 0.0 if named else 1.0)
+    with Listener(array_of(TETRA), thresholds=thresholds) as listener:
         audio = render(TETRA, [Source(noise_burst(20), 1, 120)], 24, MILD)
         [end] = [each for each in listener.process(audio) if each["phase"] == "end"]
     assert end["offset"] > 20.8 if named else end["offset"] < 12
