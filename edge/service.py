@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from edge.audio.source import CARD_RETRY_S, CardAbsent, Chunk, Source
 from edge.listener import Listener
 from edge.message import Message
-from edge.session import listen, open_pipeline
+from edge.session import listen, open_pipeline, warm_up
 from edge.signals import stop_signals
 from edge.status import Status
 from edge.systemd import Notifier
@@ -138,6 +138,7 @@ def _await_pipeline(
             if time.monotonic() > deadline:
                 raise
             if stop is None:
+                warm_up(settings)
                 stop = stack.enter_context(stop_signals())
                 log.warning("%s. Waiting for it", absence)
             missed(absence)

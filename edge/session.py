@@ -56,6 +56,12 @@ def open_listener(settings: Settings, array: Array, rate_hz: int) -> Listener:
     )
 
 
+def warm_up(settings: Settings) -> None:
+    """Open the model once with no source, so that its faults show now and it opens fast later."""
+    rate_hz = load_bundle(settings.model).manifest.front_end.sample_rate_hz
+    open_listener(settings, load_array(settings.array or DEMO_ARRAY), rate_hz).close()
+
+
 def listen(
     source: Source,
     listener: Listener,

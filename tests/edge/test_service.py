@@ -67,9 +67,8 @@ def test_waiting_for_a_card_ends_with_the_duration_or_a_signal(absent_card, squa
     arguments = ["edge-run", "alsa:mic", "--array", square_file]
     assert_refused(run(*arguments, "--duration", 0.3, env=absent_card), "arecord -L")
     with start(*arguments, env=absent_card) as process:
-        first_line = process.stderr.readline()
+        assert any("Waiting for it" in line for line in process.stderr)
         process.terminate()
-    assert "Waiting for it" in first_line
     assert process.returncode == 0
 
 
