@@ -1,6 +1,7 @@
 """edge-calibrate."""
 
 import math
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from calibrate.phone_sound import BURSTS, write_phone_sound
 from edge.blas import OneBlasThread
 from edge.command_line import print_result, run_command
 from edge.commands import options
-from edge.figure_file import save_figure
+from edge.figure_file import check_plot, save_figure
 from edge.localize.geometry import SPEED_OF_SOUND_M_S
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
@@ -45,8 +46,7 @@ def calibrate(
         return
     if write_sound or not (source and out):
         raise EdgeError("give SOURCE and --out FILE, or else only --write-sound WAV")
-    if out.is_dir() or out.resolve() == Path(source).resolve():
-        raise EdgeError(f"{out}: is a folder or the recording; give --out a name like array.toml")
+    _check_out(out, source)
     if array and spacing:
         raise EdgeError("--array already gives the size; leave out --spacing")
     speed_m_s, ends = _speed_of_sound(temperature), _spacing(spacing) if spacing else None
@@ -54,10 +54,11 @@ def calibrate(
     with needs_extra("calibrate"):
         from calibrate.known import check_known
         from calibrate.measure import measure
-        from calibrate.picture import draw
         from calibrate.recording import read_recording
         from calibrate.shape import Spacing
 
+    picture = out.with_name(f"{out.name}.png")
+    check_plot(picture)
     with OneBlasThread():
         samples = read_recording(source, known)
         try:
@@ -67,11 +68,21 @@ def calibrate(
                 result = measure(samples, speed_m_s, ends and Spacing(*ends))
         except EdgeError as error:
             raise type(error)(f"{source}: {error}") from error
-    picture = out.with_name(f"{out.name}.png")
+    from calibrate.picture import draw  # Slow to import, so a refusal does not wait for it.
+
     report = {"file": str(out), "picture": str(picture)} | result.report()
-    save_figure(draw(result), picture)
     write_atomically(out, result.file_text().encode())
+    save_figure(draw(result), picture)
     print_result(report, as_json)
+
+
+def _check_out(out: Path, source: str) -> None:
+    """Refuse now, and not after the installer has walked round the array."""
+    if out.is_dir() or out.resolve() == Path(source).resolve():
+        raise EdgeError(f"{out}: is a folder or the recording; give --out a name like array.toml")
+    folder = next(each for each in out.absolute().parents if each.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise EdgeError(f"{out}: cannot be written in {folder}; choose another --out")
 
 
 def _speed_of_sound(temperature_c: float | None) -> float:

@@ -67,7 +67,8 @@ def _among_microphones(spacing: Spacing, heard: Heard) -> Spacing:
             f"--spacing names channels {spacing.first} and {spacing.second}, but the microphones "
             f"are on {heard.channels}{describe_others(heard.roles)}; name two of those"
         )
-    return Spacing(*map(heard.channels.index, spacing[:2]), spacing.mm)
+    first, second = map(heard.channels.index, spacing[:2])
+    return Spacing(first, second, spacing.mm)
 
 
 def _check_size(shape: Shape, spacing: Spacing | None) -> list[str]:

@@ -89,7 +89,7 @@ class _Layout:
         frame, rank = frame_of(first), len(self._axes)
         size = max(np.linalg.norm(first), lengths.max()) if rank == 1 else np.sort(lengths)[-2]
         if rank == 3:
-            missed = missed + overreach(self.own, bearings, size)
+            missed = missed + overreach(self.own, bearings, float(size))
         else:
             first = first * frame.any(axis=1, keepdims=True)
         cost = np.square(missed / self._noise_mm).sum() + np.square((first - frame) / _HAND).sum()

@@ -3,32 +3,32 @@
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
 from calibrate.bursts import RATE_HZ, STEP, envelope, find_bursts
 from calibrate.hearing import FIRST_PLACES
 from calibrate.phone_sound import BURSTS
-from edge.audio.file import FileSource
+from edge.audio.choose import open_stream
 from edge.audio.source import Source
 from edge.frontend.fixed import FULL_SCALE, to_q23
 from edge.frontend.resample import Resampler, check_rate
+from edge.frontend.settings import FrontEndSettings
 from firmware_config.array import MOST_CHANNELS, Array
-from firmware_config.errors import EdgeError, needs_extra
-from firmware_config.settings import ALSA_PREFIX
+from firmware_config.errors import EdgeError
 
 log = logging.getLogger(__name__)
 
 _LONGEST_S = 300
-_PERIOD_S = 0.125
 _QUIET_S, _PAUSE_S = 2.0, 0.4
 _PATIENCE_S, _FIRST_PATIENCE_S = 12.0, 60.0
 
 
 def read_recording(name: str, known: Array | None) -> np.ndarray:
     """(samples, channels) of float32 at RATE_HZ."""
-    with _open(name, known) as source:
+    # Asked for too many channels, a card gives all that it has.
+    channels = known.wanted_channels if known else MOST_CHANNELS
+    with open_stream(name, channels, FrontEndSettings(sample_rate_hz=RATE_HZ)) as source:
         check_rate(source.rate_hz, RATE_HZ, name)
         if known and (known.stream_channels or source.channels < known.microphones):
             known.check_stream(source.channels, name)
@@ -42,18 +42,10 @@ def read_recording(name: str, known: Array | None) -> np.ndarray:
         pieces = _pieces(source)
         if source.live:
             pieces = _guided(pieces, len(FIRST_PLACES) if known else BURSTS)
-        return np.concatenate([np.zeros((0, source.channels), np.float32), *pieces])
-
-
-def _open(name: str, known: Array | None) -> Source:
-    if not name.startswith(ALSA_PREFIX):
-        return FileSource(Path(name))
-    with needs_extra("alsa"):
-        from edge.audio.alsa import AlsaSource
-
-    # Asked for too many channels, a card gives all that it has.
-    channels = known.wanted_channels if known else MOST_CHANNELS
-    return AlsaSource(name.removeprefix(ALSA_PREFIX), channels, RATE_HZ, _PERIOD_S)
+        recorded = list(pieces)
+    if sum(map(len, recorded)) < _QUIET_S * RATE_HZ:
+        raise EdgeError(f"{name}: holds under {_QUIET_S:g} s; record some quiet, then the bursts")
+    return np.concatenate(recorded)
 
 
 def _pieces(source: Source) -> Iterator[np.ndarray]:
@@ -82,7 +74,7 @@ def _guided(pieces: Iterator[np.ndarray], wanted: int) -> Iterator[np.ndarray]:
             rest, power = rest[len(powers[-1]) * STEP :], np.concatenate(powers)
             now_s = len(power) * STEP / RATE_HZ
             heard = sum(burst.stop / RATE_HZ < now_s - _PAUSE_S for burst in find_bursts(power))
-            patience_s = _PATIENCE_S if heard else _FIRST_PATIENCE_S
+            patience_s = _PATIENCE_S if heard >= len(FIRST_PLACES) else _FIRST_PATIENCE_S
             if heard >= wanted or now_s > min(prompted_s + patience_s, _LONGEST_S):
                 return
             if heard != prompted and now_s >= _QUIET_S:

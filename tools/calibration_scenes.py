@@ -116,7 +116,7 @@ def _responses(
         for cell, side, place in zip(cells, size, source, strict=True)
     ]
     images = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3) - microphones[0]
-    bounces = sum(np.meshgrid(*map(np.abs, cells), sparse=True)).ravel()  # type: ignore[attr-defined]
+    bounces = np.abs(np.meshgrid(*cells)).sum(axis=0).ravel()
     squares = np.einsum("ij,ij->i", images, images)
     near = squares < reach_m**2
     images, squares, strength = images[near], squares[near], reflection ** bounces[near]

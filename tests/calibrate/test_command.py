@@ -8,6 +8,7 @@ import soundfile
 from scipy.signal import resample_poly
 
 from calibrate.bursts import envelope, find_bursts
+from edge import Listener
 from firmware_config.array_file import load_array
 from tests.support.commands import assert_refused, messages_of, run
 from tests.support.events import SQUARE, ends, error_deg, one_burst
@@ -19,13 +20,6 @@ RING = np.array(load_array("respeaker-6").positions_m)
 def calibrate(tmp_path, audio, *options, rate_hz=16000):
     soundfile.write(tmp_path / "bursts.wav", resample_poly(audio, rate_hz, 16000), rate_hz)
     return run("edge-calibrate", tmp_path / "bursts.wav", "--out", tmp_path / "a.toml", *options)
-
-
-def bearing_error_deg(tmp_path, audio):
-    soundfile.write(tmp_path / "scene.wav", audio, 16000)
-    result = run("edge-run", tmp_path / "scene.wav", "--array", tmp_path / "a.toml")
-    [event] = ends(messages_of(result))
-    return error_deg(event, 60, 20)
 
 
 def test_an_untidy_stream_in_cold_air_is_measured_and_edge_run_uses_it(tmp_path):
@@ -46,7 +40,10 @@ def test_an_untidy_stream_in_cold_air_is_measured_and_edge_run_uses_it(tmp_path)
     assert "were level" in report["notes"][0]
     assert "were level" in (tmp_path / "a.toml").read_text()
     assert (tmp_path / "a.toml.png").read_bytes().startswith(b"\x89PNG")
-    assert bearing_error_deg(tmp_path, stream(one_burst())) < 5
+    soundfile.write(tmp_path / "scene.wav", stream(one_burst()), 16000)
+    result = run("edge-run", tmp_path / "scene.wav", "--array", tmp_path / "a.toml")
+    [event] = ends(messages_of(result))
+    assert error_deg(event, 60, 20) < 5
 
 
 @pytest.mark.parametrize(
@@ -61,7 +58,9 @@ def test_field_faults_of_a_known_board_are_corrected(tmp_path, true, roll):
     audio = stream(record(true, np.eye(3), Conditions()))
     [report] = messages_of(calibrate(tmp_path, audio, "--array", "respeaker-6"))
     assert report["channels_changed"]
-    assert bearing_error_deg(tmp_path, stream(one_burst(true))) < 5
+    with Listener(tmp_path / "a.toml") as listener:
+        [event] = ends(listener.process(stream(one_burst(true))) + listener.flush())
+    assert error_deg(event, 60, 20) < 5
 
 
 def test_a_card_is_guided_burst_by_burst(tmp_path, card):
@@ -91,6 +90,7 @@ def test_a_refusal_says_what_to_record_and_leaves_the_old_file(tmp_path):
         (["--spacing", "0,1,64"], "1,3,0.064"),
         (["--temperature", "293"], "Celsius"),
         (["--array", "respeaker-usb"], "6-channel firmware"),
+        ([], "under 2 s"),
     ],
 )
 def test_bad_input_is_named(tmp_path, options, words):
