@@ -3,6 +3,7 @@ BIN = .venv/bin
 # On a Jetson, TensorRT is among the system's packages.
 VENV_OPTIONS = $(if $(wildcard /etc/nv_tegra_release),--system-site-packages)
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
+APT = $(SUDO) apt-get -qy --no-install-recommends
 
 .PHONY: demo test lint system-packages
 
@@ -10,7 +11,7 @@ demo: .venv/runtime-installed
 	$(BIN)/edge-run --demo
 
 test: lint system-packages
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadgroup
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -20,8 +21,12 @@ lint: .venv/dev-installed
 
 system-packages:
 	@PATH="$$PATH:/usr/sbin" command -v mosquitto >/dev/null && command -v cc >/dev/null \
-		&& test -e /usr/include/alsa/asoundlib.h \
-		|| { $(SUDO) apt-get update -q && $(SUDO) apt-get install -qy gcc libasound2-dev mosquitto; }
+		&& test -e /usr/include/alsa/asoundlib.h && command -v systemd-analyze >/dev/null \
+		|| { $(APT) update && $(APT) install gcc libc6-dev libasound2-dev mosquitto systemd; }
+	@# Ubuntu has no such package. There the page's tests are skipped without chromium.
+	@command -v chromium-headless-shell >/dev/null || command -v chromium >/dev/null \
+		|| ! grep -qx ID=debian /etc/os-release \
+		|| { $(APT) update && $(APT) install chromium-headless-shell; }
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV_OPTIONS) .venv

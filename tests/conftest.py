@@ -16,6 +16,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes a whole file, and one all the tests that share a trained model."""
+    for item in items:
+        shared = {"trained_run", "scenes"} & set(item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group("trained" if shared else str(item.path)))
+
+
 @pytest.fixture(autouse=True)
 def _own_state_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))

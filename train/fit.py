@@ -120,8 +120,6 @@ def fit(
     """Train in place, going on from `checkpoint` if it exists. `mixed=None` is for a GPU only."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", module="lightning")  # Advice that does not fit this loop.
-    if checkpoint.exists():
-        _check_resumable(checkpoint, task.identity)
     saver = ModelCheckpoint(
         checkpoint.parent,
         checkpoint.stem,
@@ -150,7 +148,9 @@ def fit(
     task.cpu()
 
 
-def _check_resumable(checkpoint: Path, identity: dict[str, Any]) -> None:
+def check_resumable(checkpoint: Path, identity: dict[str, Any]) -> None:
+    if not checkpoint.exists():
+        return
     try:
         saved = torch.load(checkpoint, "cpu", weights_only=True)["edge_seld"]
         refuse_newer(saved["format_version"], _CHECKPOINT_VERSION)

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import soundfile
@@ -28,9 +30,11 @@ def test_noise_has_a_diffuse_fields_coherence():
 
 @pytest.mark.parametrize("array", ["tau-mic", "ambix", "fuma", "respeaker-usb"])
 def test_the_localiser_finds_each_event_where_its_label_says(clips, tmp_path, array):
-    synthesise([clips], [], load_array(array), tmp_path, SynthSettings(0.4, overlap=1))
+    shutil.copytree(clips / "hiss", tmp_path / "clips/hiss")
+    settings = SynthSettings(0.4, overlap=1)
+    synthesise([tmp_path / "clips"], [], load_array(array), tmp_path / "set", settings)
     errors_deg = []
-    for recording in read_data_set([tmp_path], None, 1).split("train"):
+    for recording in read_data_set([tmp_path / "set"], None, 1).split("train"):
         audio, rate_hz = soundfile.read(recording.audio)
         with Listener(array, sample_rate_hz=rate_hz) as listener:
             ends = [m for m in listener.process(audio) + listener.flush() if m["phase"] == "end"]

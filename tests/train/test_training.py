@@ -13,7 +13,7 @@ from scipy.signal import resample_poly
 from edge.inference.bundle import STARTER
 from edge.inference.manifest import ModelDescription
 from firmware_config.errors import EdgeError
-from tests.support.commands import assert_refused, run
+from tests.support.commands import run
 from train.clips.background import read_background
 from train.clips.examples import Example, Examples
 from train.clips.folders import read_clip
@@ -22,6 +22,7 @@ from train.clips.scoring import choose_thresholds, confusions
 from train.clips.start import starting_network
 from train.models import build_network
 from train.run import load_run
+from train.training import train
 
 DESCRIPTION = ModelDescription(model="causal", classes=("a",), thresholds={"a": 0.5})
 
@@ -70,7 +71,8 @@ def test_a_missing_class_or_a_wrong_layout_is_refused(clips):
 
 
 def test_an_unknown_model_is_refused(clips, tmp_path):
-    assert_refused(run("edge-train", clips, "--model", "big", "--out", tmp_path / "run"), "causal")
+    with pytest.raises(EdgeError, match="choose from causal, tdcam"):
+        train([clips], tmp_path / "run", model="big")
     assert not (tmp_path / "run").exists()
 
 
@@ -87,8 +89,9 @@ def test_a_released_run_opens_and_resumes_but_not_with_other_classes(clips, trai
 
     site = np.random.default_rng(0).normal(0, 0.01, 16000 * 40)
     soundfile.write(tmp_path / "site.wav", site, 16000)
+    with pytest.raises(EdgeError, match="other classes"):
+        train([clips], folder, model="causal", classes=["hiss", "door knock"])
     arguments = [clips, "--out", folder, "--max-minutes", 0.42, "--classes"]
-    assert_refused(run("edge-train", *arguments, "hiss,door knock"), "other classes")
     result = run("edge-train", *arguments, ",".join(names), "--background", tmp_path / "site.wav")
     assert "Resuming after 0.4 of" in result.stderr
     scores = json.loads(result.stdout)
@@ -154,4 +157,5 @@ def test_the_end_of_a_background_recording_is_held_out(tmp_path):
 
 def test_a_damaged_checkpoint_is_named(clips, tmp_path):
     (tmp_path / "last.ckpt").write_text("junk")
-    assert_refused(run("edge-train", clips, "--out", tmp_path), "last.ckpt", "cannot be resumed")
+    with pytest.raises(EdgeError, match=r"last.ckpt: cannot be resumed"):
+        train([clips], tmp_path, model="causal", classes=["hiss"])

@@ -15,7 +15,7 @@ from train.bound.recipe import Recipe
 from train.bound.segments import Segments
 from train.bound.task import Stage
 from train.clips.examples import Example
-from train.fit import fit, is_first_process
+from train.fit import check_resumable, fit, is_first_process
 from train.models import build_bound_network
 from train.run import Run, prepare_folder
 from train.scoring import held_out_scores, step_outputs
@@ -61,6 +61,7 @@ def train_bound(
     for name, branch in network.branches.items():
         if trunk:
             branch.trunk.load_state_dict(trunk)
+        check_resumable(out / f"{name}.ckpt", identity)
         stage = Stage(name, network, training, validation, budget_s, identity)
         fit(stage, out / f"{name}.ckpt", mixed=recipe.mixed_precision)
         stage.keep_best()

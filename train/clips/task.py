@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -31,8 +32,9 @@ class NamingTask(Task):
         held_out: Sequence[Example],
         description: ModelDescription,
         budget_s: float,
+        identity: dict[str, Any],
     ) -> None:
-        super().__init__("naming", Budget(budget_s), {"classes": list(description.classes)})
+        super().__init__("naming", Budget(budget_s), identity)
         self.network = network
         self._library, self._description = library, description
         self._held_out = held_out[:_CURVE_EXAMPLES]

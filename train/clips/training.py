@@ -17,7 +17,7 @@ from train.clips.scoring import choose_thresholds, confusions, naming_scores
 from train.clips.start import starting_network
 from train.clips.task import NamingTask
 from train.evaluation.model import TorchBackend
-from train.fit import fit, is_first_process
+from train.fit import check_resumable, fit, is_first_process
 from train.models import CAUSAL
 from train.run import Run, prepare_folder
 from train.scoring import step_outputs
@@ -48,14 +48,16 @@ def train_on_clips(
     network = starting_network(description, start)
     log.info("Training %s on %s, from %s", CAUSAL, ", ".join(description.classes), start)
     prepare_folder(out, CAUSAL)
+    checkpoint, identity = out / "last.ckpt", {"classes": list(description.classes)}
+    check_resumable(checkpoint, identity)
     training.folders[-1] += filter(None, [background.training])
     held_out.folders[-1] += filter(None, [background.held_out])
     if (os.cpu_count() or 1) <= 2:
         torch.set_num_threads(1)  # The other core renders examples.
     count = _HELD_OUT_EXAMPLES_PER_CLASS * (len(description.classes) + 1)
     examples = list(islice(Examples(held_out, description, [seed], varied=False), count))
-    task = NamingTask(network, training, examples, description, minutes * 60)
-    fit(task, out / "last.ckpt", clip_norm=2.0)
+    task = NamingTask(network, training, examples, description, minutes * 60, identity)
+    fit(task, checkpoint, clip_norm=2.0)
     if not is_first_process():
         return {}
 
