@@ -51,12 +51,15 @@ class Result:
         }
 
     def file_text(self) -> str:
-        keys = self.array.model_dump(exclude_defaults=True, exclude={"version", "positions_m"})
+        """Lists are laid out as people write them, where tomli-w gives each number a line."""
+        array, lists = self.array, {"channels", "gains", "positions_m"}
+        keys = {"version": array.version} | array.model_dump(exclude_defaults=True, exclude=lists)
         comments = [line for note in self.notes for line in textwrap.wrap(note, 98)]
-        rows = "".join(f"    {list(position)},\n" for position in self.array.positions_m)
+        rows = "".join(f"  [{x:.5f}, {y:.5f}, {z:.5f}],\n" for x, y, z in array.positions_m)
         return (
             "".join(f"# {line}\n" for line in ["Written by edge-calibrate.", *comments])
-            + tomli_w.dumps({"version": self.array.version} | keys)
+            + tomli_w.dumps(keys)
+            + f"channels = {list(array.channel_map)}\ngains = {list(array.gains or ())}\n"
             + f"positions_m = [\n{rows}]\n"
         )
 
