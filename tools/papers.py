@@ -116,11 +116,13 @@ def papers(
                     model="tdcam" if is_tdcam else "ssl-rc",
                     array=array,
                     fold=fold,
-                    changes=parse_changes(changes) | row.changes,
+                    changes=row.changes | parse_changes(changes),
                     seed=seed,
                 )
                 answers = answer([data], run, undivided=is_tdcam and undivided)
                 files |= answers.files
+                if not answers.description.fold:
+                    break
             (folder / "scores.json").write_text(json.dumps(replace(answers, files=files).scores()))
         columns = _columns(json.loads((folder / "scores.json").read_text()))
         lines.append([row.name, *columns.values(), row.paper])

@@ -1,5 +1,6 @@
 """The training loop: Lightning, with a budget of time or steps, checkpoints and curves."""
 
+import hashlib
 import logging
 import math
 import os
@@ -109,6 +110,11 @@ class Task(lightning.LightningModule):
             write_curve(Path(self.trainer.default_root_dir), self.stage, self.curve)
 
 
+def digest(value: object) -> str:
+    """For an identity, in place of something too long to keep."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
+
+
 def is_first_process() -> bool:
     """torchrun numbers the processes of one run, and only the first writes its results."""
     return int(os.environ.get("RANK", 0)) == 0
@@ -128,6 +134,8 @@ def fit(
     )
     devices, on_gpu = int(os.environ.get("LOCAL_WORLD_SIZE", 1)), torch.cuda.is_available()
     processes = int(os.environ.get("WORLD_SIZE", 1))
+    if on_gpu and devices > torch.cuda.device_count():
+        raise EdgeError(f"{devices} processes need a GPU each; lower torchrun's --nproc-per-node")
     half: Any = "16-mixed" if on_gpu and not torch.cuda.is_bf16_supported(False) else "bf16-mixed"
     trainer = lightning.Trainer(
         default_root_dir=checkpoint.parent,
@@ -161,5 +169,5 @@ def check_resumable(checkpoint: Path, identity: dict[str, Any]) -> None:
     for key, value in identity.items():
         if saved.get(key, value) != value:
             raise EdgeError(
-                f"{checkpoint}: is a run for other {key} ({saved[key]}); choose a new --out"
+                f"{checkpoint}: is a run with other {key} ({saved[key]}); choose a new --out"
             )

@@ -1,5 +1,6 @@
 """The array-bound detector: the network finds, names and locates the sources."""
 
+import logging
 from collections import deque
 from collections.abc import Iterator
 
@@ -18,6 +19,9 @@ from edge.localize.beam import Beam
 from edge.localize.block import BLOCK_FRAMES, split_blocks
 from edge.localize.geometry import Geometry
 
+log = logging.getLogger(__name__)
+
+_NEAR_RATE = 0.9
 _HOLD_S = 0.4  # A pause, or a spell of pointing elsewhere, that does not yet end a source.
 
 
@@ -32,6 +36,12 @@ class ArrayBoundDetector:
     ) -> None:
         assert description.bound
         description.bound.check_array(geometry.array)
+        if source_rate_hz < _NEAR_RATE * description.front_end.sample_rate_hz:
+            log.warning(
+                "The model learnt at %d Hz, and misses its top bands in a stream of %d Hz; "
+                "it would do better trained with --set sample_rate_hz=%d",
+                *(description.front_end.sample_rate_hz, source_rate_hz, source_rate_hz),
+            )
         self._description, self._bound = description, description.bound
         self._backend, self._geometry, self._clock = backend, geometry, clock
         self.planes = Planes(description.front_end, self._bound.inputs)
@@ -40,7 +50,7 @@ class ArrayBoundDetector:
         self._band = Beam(geometry, description.front_end, source_rate_hz).band
         self._hold_frames = round(_HOLD_S / description.front_end.hop_s)
         self._labels = description.classes or (UNKNOWN,)
-        self._thresholds = [description.thresholds.get(name, 0) for name in self._labels]
+        self._thresholds = description.track_thresholds
         self.reset()
 
     def process(self, spectra: Spectra) -> Iterator[tuple[int, list[Detection]]]:

@@ -73,6 +73,11 @@ class ModelDescription(BaseModel):
         return (1, steps, len(self.classes) or 1, 4)
 
     @property
+    def track_thresholds(self) -> list[float]:
+        """For an array-bound model. One that names nothing has a track that is always active."""
+        return [self.thresholds[name] for name in self.classes] or [0.0]
+
+    @property
     def least_format_version(self) -> Literal[1, 2]:
         """A model that needs nothing of format 2 is written in 1, which every release reads."""
         return 2 if self.bound or self.fold else 1

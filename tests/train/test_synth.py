@@ -59,9 +59,9 @@ def test_a_seed_repeats_a_set_in_the_tau_layout(clips, tmp_path):
 
 
 def test_no_clip_is_in_two_splits_even_when_it_is_given_twice(clips):
-    splits = deal_clips([clips, clips], [], np.random.default_rng(0))
+    splits = deal_clips([clips, clips], [])
     dealt = [c.fingerprint for split in splits.values() for each in split.values() for c in each]
     assert len(dealt) == len(set(dealt)) == 24
     assert all(len(split) == 3 for split in splits.values())
     with pytest.raises(EdgeError, match="too few"):
-        deal_clips([clips], [clips], np.random.default_rng(0))
+        deal_clips([clips], [clips])

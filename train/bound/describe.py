@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edge.audio.file import FileSource
 from edge.inference.bound import ArrayBound, Input, Standardisation
 from edge.inference.manifest import ModelDescription
 from edge.localize.geometry import SPEED_OF_SOUND_M_S, Geometry
@@ -20,7 +21,7 @@ _LEAST_DEVIATION = 1e-3  # Of the plane's largest, so that an empty band is not 
 
 
 def complete(recipe: Recipe, data: DataSet) -> Recipe:
-    array, geometry = data.array, Geometry(data.array)
+    recipe, array, geometry = _at_the_sets_rate(recipe, data), data.array, Geometry(data.array)
     inputs: tuple[Input, ...] = ("log_mel", "intensity" if array.ambisonics else "gcc_phat")
     inputs = tuple(sorted(set(recipe.inputs or inputs), key=lambda name: (name != "log_mel", name)))
     if not geometry.rank:
@@ -33,13 +34,21 @@ def complete(recipe: Recipe, data: DataSet) -> Recipe:
             f"array {array.name!r} is so wide that GCC-PHAT needs {lags + 1:.0f} lags; "
             "--set mel_bands to that or more, or lower sample_rate_hz"
         )
-    if recipe.head == "classes" and not data.classes:
-        raise EdgeError(f"{data.root}: has directions but no classes; train ssl-rc on it")
+    if recipe.head == "classes":
+        data.check_has_classes()
     cells: list[list[int]] = []
     if recipe.head not in ("classes", "regression"):
         spans = np.concatenate([each.spans for each in data.split("train")])
         cells = np.unique(to_cells(as_told(spans[:, 3:], geometry), recipe.head), axis=0).tolist()
     return Recipe(**recipe.model_dump() | {"inputs": inputs, "cells": cells})
+
+
+def _at_the_sets_rate(recipe: Recipe, data: DataSet) -> Recipe:
+    """Bands that are empty in training would be far out of range on a device that fills them."""
+    with FileSource(data.split("train")[0].audio) as source:
+        share = min(1, source.rate_hz / recipe.sample_rate_hz)
+    scaled = {key: round(getattr(recipe, key) * share) for key in ("sample_rate_hz", "hop_samples")}
+    return recipe.model_copy(update=scaled)
 
 
 def to_cells(angles_deg: np.ndarray, head: str) -> np.ndarray:

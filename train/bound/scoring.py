@@ -31,8 +31,7 @@ def window_scores(
     output = np.reshape(outputs, (-1, *description.output_shape[2:]))
     output = output.repeat(description.bound.frames_per_output, axis=0)
     targets = np.concatenate([each.label for each in examples])
-    thresholds = [description.thresholds[name] for name in description.classes] or 0
-    true, found = targets[..., 0] > 0, output[..., 0] >= thresholds
+    true, found = targets[..., 0] > 0, output[..., 0] >= description.track_thresholds
     both, scores = true & found, {}
     if description.classes:
         scores["f_score"] = round(float(2 * both.sum() / max(1, true.sum() + found.sum())), 4)

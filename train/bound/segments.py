@@ -51,7 +51,7 @@ def as_told(angles_deg: np.ndarray, geometry: Geometry) -> np.ndarray:
         return angles_deg
     seen = unit_vector(*angles_deg.T) @ geometry.axes.T
     told = [azimuth_elevation_deg(*geometry.direction_from(each)) for each in seen]
-    return np.reshape(told, (-1, 2))
+    return np.reshape(told, (-1, 2)).round(4)  # So that a label on a grid stays on it.
 
 
 class Segments:

@@ -1,6 +1,5 @@
 """From a data set to a finished run of an array-bound model."""
 
-import hashlib
 import logging
 import math
 from pathlib import Path
@@ -15,7 +14,7 @@ from train.bound.recipe import Recipe
 from train.bound.segments import Segments
 from train.bound.task import Stage
 from train.clips.examples import Example
-from train.fit import check_resumable, fit, is_first_process
+from train.fit import check_resumable, digest, fit, is_first_process
 from train.models import build_bound_network
 from train.run import Run, prepare_folder
 from train.scoring import held_out_scores, step_outputs
@@ -47,11 +46,11 @@ def train_bound(
     if not (len(training) and len(validation)):
         raise EdgeError(f"{data.root}: no source in it sounds alone, as {model} needs")
     prepare_folder(out, model)
-    names = "/".join(each.audio.stem for each in splits[0])
     identity = recipe.model_dump(mode="json", exclude=_FREE_SETTINGS) | {
         "classes": list(description.classes),
         "microphones": data.array.ambisonics or str(data.array.positions_m),
-        "recordings": hashlib.sha256(ascii(names).encode()).hexdigest()[:8],
+        "data": digest([(each.audio.stem, digest(each.spans.tobytes())) for each in splits[0]]),
+        "seed": seed,
     }
 
     torch.manual_seed(seed)

@@ -3,11 +3,11 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import av
 import numpy as np
-from scipy.signal import resample_poly
 
 _SLICE_S = 0.02
 _LOUD_RANGE_DB = 23.0
@@ -36,40 +36,41 @@ class Clip:
 
 def read_pieces(path: Path, piece_s: float, rate_hz: int) -> Iterator[np.ndarray]:
     """Mono pieces at `rate_hz`, so that a long recording is never in memory whole."""
+    channel, parts, held = None, [], 0
+    for part in chain(_decode(path, rate_hz), [None]):
+        if part is not None:
+            parts.append(part)
+            held += len(part)
+        if parts and (part is None or held >= piece_s * rate_hz):
+            audio = np.nan_to_num(np.concatenate(parts), posinf=0, neginf=0)
+            if channel is None and audio.any():
+                # The loudest rather than the mean, in which spaced microphones would cancel.
+                channel = audio.std(axis=0).argmax()
+            yield np.ascontiguousarray(audio[:, channel or 0])
+            parts, held = [], 0
+
+
+def _decode(path: Path, rate_hz: int) -> Iterator[np.ndarray]:
+    options = {"format_whitelist": _CONTAINERS}
     try:
         with (
             path.open("rb") as file,
-            av.open(
-                file, "r", options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore"
-            ) as container,
+            av.open(file, "r", options=options, metadata_errors="ignore") as container,
         ):
-            to_float, parts, held_s = av.AudioResampler("flt"), [], 0.0
-            for decoded in container.decode(audio=0):
-                for frame in to_float.resample(decoded):
-                    parts.append(frame.to_ndarray().reshape(frame.samples, -1))
-                    held_s += frame.samples / frame.rate
-                if held_s >= piece_s:
-                    yield to_mono(np.concatenate(parts), decoded.rate, rate_hz)
-                    parts, held_s = [], 0.0
-            if parts:
-                yield to_mono(np.concatenate(parts), decoded.rate, rate_hz)
+            resampler = av.AudioResampler("flt", rate=rate_hz)
+            for decoded in chain(container.decode(audio=0), [None]):
+                for frame in resampler.resample(decoded):
+                    yield frame.to_ndarray().reshape(frame.samples, -1)
     except (av.FFmpegError, IndexError, ValueError, OSError) as error:
         raise NotAudio(f"{path}: damaged, or not audio in a known format") from error
-
-
-def to_mono(audio: np.ndarray, from_hz: int, to_hz: int) -> np.ndarray:
-    """The loudest channel rather than the mean, in which spaced microphones would cancel."""
-    audio = np.nan_to_num(audio, posinf=0, neginf=0)
-    mono = audio[:, audio.std(axis=0).argmax()]
-    return resample_poly(mono - mono.mean(), to_hz, from_hz)
 
 
 def make_clip(mono: np.ndarray, rate_hz: int, path: Path | None = None) -> Clip | None:
     """None for silence."""
     width = round(_SLICE_S * rate_hz)
-    slices = np.pad(mono, (0, -len(mono) % width)).reshape(-1, width)
+    slices = np.pad(mono - mono.mean(), (0, -len(mono) % width)).reshape(-1, width)
     power = np.square(slices).mean(axis=1)
-    if power.max(initial=0) < 1e-12:
+    if power.max() < 1e-12:
         return None
     loud = np.flatnonzero(power > power.max() * 10 ** (-_LOUD_RANGE_DB / 10))
     stretches = np.split(loud, np.flatnonzero(np.diff(loud) * _SLICE_S > _PAUSE_S) + 1)

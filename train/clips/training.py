@@ -17,7 +17,7 @@ from train.clips.scoring import choose_thresholds, confusions, naming_scores
 from train.clips.start import starting_network
 from train.clips.task import NamingTask
 from train.evaluation.model import TorchBackend
-from train.fit import check_resumable, fit, is_first_process
+from train.fit import check_resumable, digest, fit, is_first_process
 from train.models import CAUSAL
 from train.run import Run, prepare_folder
 from train.scoring import step_outputs
@@ -48,10 +48,12 @@ def train_on_clips(
     network = starting_network(description, start)
     log.info("Training %s on %s, from %s", CAUSAL, ", ".join(description.classes), start)
     prepare_folder(out, CAUSAL)
-    checkpoint, identity = out / "last.ckpt", {"classes": list(description.classes)}
-    check_resumable(checkpoint, identity)
     training.folders[-1] += filter(None, [background.training])
     held_out.folders[-1] += filter(None, [background.held_out])
+    names = [[[c.path and c.path.name for c in each] for each in own] for own in training.folders]
+    identity = {"classes": list(description.classes), "clips": digest(names), "--start": start}
+    checkpoint = out / "last.ckpt"
+    check_resumable(checkpoint, identity)
     if (os.cpu_count() or 1) <= 2:
         torch.set_num_threads(1)  # The other core renders examples.
     count = _HELD_OUT_EXAMPLES_PER_CLASS * (len(description.classes) + 1)

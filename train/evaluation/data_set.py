@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from edge.inference.manifest import ModelDescription
+from edge.localize.geometry import Geometry
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
 from firmware_config.settings import PrecisionChoice
 from train.bound.describe import to_cells
 from train.bound.scoring import errors_deg
+from train.bound.segments import as_told
 from train.evaluation import dcase2019, dcase2023
 from train.evaluation.labels import FRAMES_PER_S, TAU_FRAMES, Label, frame_labels, tau_labels
 from train.evaluation.matching import WITHIN_DEG, by_frame
@@ -78,7 +80,6 @@ def answer(
     metrics: MetricsName | None = None,
     precision: PrecisionChoice = "fp32",
     undivided: bool = False,
-    most_files: int | None = None,
 ) -> Answers:
     """The fold is the model's own, since the others' test files were among its training files."""
     description, backend = open_model(model, precision)
@@ -87,8 +88,7 @@ def answer(
         raise EdgeError("--undivided is for the run of an array-bound model; leave it out")
     data = read_data_set(roots, array, description.fold or 1, bound.array if bound else None)
     metrics, recordings = metrics or data.metrics, data.split(split)
-    recordings = recordings[:: -(-len(recordings) // (most_files or len(recordings)))]
-    numbers = _class_numbers(description, data)
+    numbers, geometry = _class_numbers(description, data), Geometry(data.array)
     if bound:
         bound.check_array(data.array)
         cache = FeatureCache(description.front_end, bound.inputs, data.array)
@@ -103,9 +103,10 @@ def answer(
             spans[:, 2] = numbers[spans[:, 2].astype(int)]
             rate = FRAMES_PER_S[metrics]
             predictions = frame_labels(spans[spans[:, 2] >= 0], rate)
-            references = frame_labels(recording.spans, rate)
+            told = np.hstack([recording.spans[:, :3], as_told(recording.spans[:, 3:], geometry)])
+            references = frame_labels(told, rate)
             if metrics == "dcase2019":
-                references = tau_labels(recording.spans)
+                references = tau_labels(told)
                 predictions = [each for each in predictions if each.frame < TAU_FRAMES]
             name = recording.audio.stem
             files[f"{name}-{index}" if name in files else name] = references, predictions

@@ -41,8 +41,7 @@ def predict_bound(
         planes = standardise(cached.read(start, bound.window_frames))
         parts += [outputs for _, outputs in window.push(planes)]
     outputs = np.concatenate([*parts, *window.finish()])
-    thresholds = [description.thresholds[name] for name in description.classes] or 0
-    steps, tracks = np.nonzero(outputs[..., 0] >= thresholds)
+    steps, tracks = np.nonzero(outputs[..., 0] >= description.track_thresholds)
     edges = (steps[:, None] + [0, 1]) * bound.frames_per_output - 0.5
     times_s = cached.first_centre_s + edges * cached.hop_s
     return np.column_stack([times_s, tracks, angles_of(outputs[steps, tracks, 1:])])

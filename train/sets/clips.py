@@ -5,9 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 import soundfile
+from scipy.signal import resample_poly
 
+from edge.inference.manifest import UNKNOWN
 from firmware_config.errors import EdgeError
-from train.clips.clip import Clip, make_clip, to_mono
+from train.clips.clip import Clip, make_clip
 from train.clips.library import Library
 from train.progress import tracked
 from train.sets.layout import DataSet, Recording
@@ -22,10 +24,10 @@ def cut_libraries(
     data: DataSet, classes: Sequence[str] | None, rate_hz: int
 ) -> tuple[Library, Library]:
     """Training clips from the training split, and held-out ones from the validation split."""
-    if not data.classes:
-        raise EdgeError(f"{data.root}: has directions but no classes; train ssl-rc on it")
+    data.check_has_classes()
     training, held_out = (_cut(data, data.split(name), rate_hz) for name in ("train", "validation"))
-    names = tuple(dict.fromkeys(classes or [name for name in data.classes if name in training]))
+    given = classes or [name for name in data.classes if name in training]
+    names = tuple(name for name in dict.fromkeys(given) if name != UNKNOWN)
     if not (names and held_out) or not set(names) <= set(training):
         raise EdgeError(
             f"{data.root}: too few events sound alone to learn {', '.join(names) or 'any class'}; "
@@ -41,6 +43,7 @@ def cut_libraries(
 
 def _cut(data: DataSet, recordings: Sequence[Recording], rate_hz: int) -> dict[str, list[Clip]]:
     clips: dict[str, list[Clip]] = {}
+    channel = data.array.channel_map[0]
     order = np.random.default_rng(0).permutation(len(recordings))
     for recording in tracked([recordings[index] for index in order], "Clips"):
         try:
@@ -54,10 +57,8 @@ def _cut(data: DataSet, recordings: Sequence[Recording], rate_hz: int) -> dict[s
                 if len(kept) < _MOST_CLIPS_IN_A_CLASS:
                     file.seek(min(round(start_s * file.samplerate), file.frames))
                     audio = file.read(round((stop_s - start_s) * file.samplerate), "float32", True)
-                    first = audio[:, data.array.channel_map[:1]]
-                    if len(first) and (
-                        clip := make_clip(to_mono(first, file.samplerate, rate_hz), rate_hz)
-                    ):
+                    mono = resample_poly(audio[:, channel], rate_hz, file.samplerate)
+                    if len(mono) and (clip := make_clip(mono, rate_hz, recording.audio)):
                         kept.append(clip)
     return {name: each for name, each in clips.items() if each}
 

@@ -19,9 +19,8 @@ from train.evaluation.labels import (
 )
 from train.sets.layout import ARRAY_NAME, CLASSES_NAME, DataSet, Recording, SplitName, audio_format
 
-LABEL_FOLDERS = ("metadata_dev", "metadata")
+_LABEL_FOLDERS = ("metadata_dev", "metadata")
 _AUDIO_FOLDERS = {"mic": ("mic_dev", "mic"), "foa": ("foa_dev", "foa")}
-_PRESETS = {"mic": "tau-mic", "foa": "ambix"}
 _FRAME_S = 0.1
 _VALIDATION_EVERY = 10
 _CLASSES_2020 = (
@@ -37,17 +36,18 @@ _CLASSES_2022 = (
 
 
 def is_dcase_set(root: Path) -> bool:
-    return any(_folder(root, names) for names in (LABEL_FOLDERS, ("mic_dev", "foa_dev")))
+    """Folders of clips may have a class called metadata or mic, but hardly both."""
+    synthetic = _folder(root, ["metadata"]) and _folder(root, ["mic", "foa"])
+    return bool(synthetic or _folder(root, ["metadata_dev", "mic_dev", "foa_dev"]))
 
 
 def read_dcase_sets(
     roots: Sequence[Path], array: Array | None, fold: int, expected: Array | None
 ) -> DataSet:
     """Several sets of one kind are joined, as real and synthetic ones are from 2022 on."""
-    if array is None:
-        kinds = [audio_format(expected)] if expected else []
-        kinds += [kind for kind, names in _AUDIO_FOLDERS.items() if _folder(roots[0], names)]
-        array = load_array(_PRESETS[[*kinds, "mic"][0]])
+    if array is None and expected and _folder(roots[0], _AUDIO_FOLDERS[audio_format(expected)]):
+        array = expected
+    array = array or load_array("tau-mic" if _folder(roots[0], _AUDIO_FOLDERS["mic"]) else "ambix")
     first, *others = sets = [_read_set(root, array, fold) for root in roots]
     for other in others:
         if other.classes != first.classes:
@@ -63,9 +63,14 @@ def _read_set(root: Path, array: Array, fold: int) -> DataSet:
     if (root / ARRAY_NAME).exists() and not same_geometry(array, load_array(root / ARRAY_NAME)):
         raise EdgeError(f"{root}: was made for another array than {array.name!r}; see {ARRAY_NAME}")
     audio_folder = _needed(root, _AUDIO_FOLDERS[audio_format(array)], f"array {array.name!r}")
-    label_folder = _needed(root, LABEL_FOLDERS, "the labels")
+    label_folder = _needed(root, _LABEL_FOLDERS, "the labels")
     audio = files_by_stem(audio_folder, ".wav", ".flac")
     labels = files_by_stem(label_folder, ".csv")
+    for stem in sorted(labels.keys() - audio.keys()):
+        raise EdgeError(
+            f"{labels[stem]}: its recording is missing from {audio_folder}; "
+            "unpack every part of the set, or remove the label file"
+        )
     from_2019 = next(iter(audio)).startswith("split")
     classes = TAU_CLASSES if from_2019 else _published_classes(next(iter(audio.values())))
     if (root / CLASSES_NAME).exists():

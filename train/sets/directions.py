@@ -17,6 +17,7 @@ _PARTS: dict[SplitName, tuple[float, float]] = {
     "test": (0.85, 1),
 }
 _SLICE_S = 0.032
+_LOUDEST_SLICES = 10
 
 
 def read_direction_set(root: Path, array: Array | None) -> DataSet:
@@ -49,7 +50,7 @@ def _loud_slices(path: Path, array: Array) -> np.ndarray:
         samples = np.concatenate([to_q23(chunk.samples[:, channel]) for chunk in source])
     edges = np.arange(0, len(samples), _SLICE_S * source.rate_hz).astype(int)
     power = np.add.reduceat(np.square(samples - samples.mean()), edges)
-    quiet, loud = np.percentile(power, [10, 95])
+    quiet, loud = np.percentile(power, 10), np.sort(power)[-_LOUDEST_SLICES:].mean()
     if not loud:
         raise EdgeError(f"{path}: is silent; record it again")
     return np.flatnonzero(power > max(loud / 100, min(quiet * 4, loud / 2)))

@@ -36,6 +36,10 @@ class DataSet:
             raise EdgeError(f"{self.root}: has no {name} files{fold}; copy the whole set")
         return self.splits[name]
 
+    def check_has_classes(self) -> None:
+        if not self.classes:
+            raise EdgeError(f"{self.root}: has directions but no classes; train ssl-rc on it")
+
 
 def audio_format(array: Array) -> str:
     return "foa" if array.ambisonics else "mic"

@@ -54,7 +54,7 @@ def synthesise(
 ) -> dict[str, Any]:
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise EdgeError(f"{out}: is not empty; give --out a new or empty folder")
-    splits = deal_clips(sounds, test_sounds, np.random.default_rng([settings.seed]))
+    splits = deal_clips(sounds, test_sounds)
     names = {name for split in splits.values() for name in split}
     classes = TAU_CLASSES if names <= set(TAU_CLASSES) else sorted(names)
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -74,9 +74,7 @@ def synthesise(
     return {**counts, "classes": list(classes), "clips": clips}
 
 
-def deal_clips(
-    sounds: Sequence[Path], test_sounds: Sequence[Path], rng: np.random.Generator
-) -> dict[int, Split]:
+def deal_clips(sounds: Sequence[Path], test_sounds: Sequence[Path]) -> dict[int, Split]:
     """Test sounds are split 1. A copy of a clip counts once, so it cannot cross splits."""
     splits: dict[int, Split] = {number: {} for number in (1, 2, 3, 4)}
     splits[1] = read_classes(test_sounds, RATE_HZ)
@@ -89,8 +87,10 @@ def deal_clips(
         # Classes too small for every split take turns at being left out of one.
         first = spare_turn if len(fresh) < len(set(order)) else 0
         spare_turn += len(fresh) < len(set(order))
-        for turn, index in enumerate(rng.permutation(len(fresh)), first):
-            splits[order[turn % len(order)]].setdefault(name, []).append(fresh[index])
+        numbers = [order[(first + turn) % len(order)] for turn in range(len(fresh))]
+        # Neighbours by name are often cut from one recording, so each split gets a run of them.
+        for number, clip in zip(sorted(numbers), fresh, strict=True):
+            splits[number].setdefault(name, []).append(clip)
         if lacking := [str(number) for number, split in splits.items() if name not in split]:
             log.warning("%s: too few clips to be in split %s", name, " and ".join(lacking))
     if not all(splits.values()):
