@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from edge.publish.tally import Tally
 from firmware_config.errors import EdgeError
 
 FORMAT_VERSION = 1
@@ -59,6 +60,7 @@ class Outbox:
     def __init__(self, path: Path | None, quota_bytes: float) -> None:
         """With no path it is in memory."""
         self._most_pages = (quota_bytes - _LOG_BYTES) // _PAGE_BYTES
+        self._tally = Tally(path)
         self._db = sqlite3.connect(path or ":memory:", check_same_thread=False)
         try:
             self._open()
@@ -94,6 +96,8 @@ class Outbox:
         self._last_id += len(rows)
         self.depth += len(rows) - evicted
         self._undeleted, self._saved_at = 0, time.monotonic()
+        # Only `sync` raises the tally, so that messages which leave at once cost no second write.
+        self._tally.note(min(self._tally.waiting, self.depth), self.dropped)
         if rows and self._unsynced_since is None:
             self._unsynced_since = self._saved_at
 
@@ -135,8 +139,10 @@ class Outbox:
     def sync(self) -> None:
         self._unsynced_since = None
         self._db.execute("PRAGMA wal_checkpoint")
+        self._tally.note(self.depth, self.dropped)
 
     def close(self) -> None:
+        self._tally.note(self.depth, self.dropped)
         # If this fails, some messages will go out twice.
         with closing(self._db), suppress(*STORAGE_ERRORS):
             self.add()
@@ -155,6 +161,8 @@ class Outbox:
         if version > FORMAT_VERSION:
             raise EdgeError("a newer release wrote it; upgrade edge-seld to send it")
         if not version:
+            if self._tally.waiting:
+                raise sqlite3.DatabaseError("it is empty")
             self._db.executescript(_SCHEMA)
         # New rows that were added to a damaged tree could be lost with it.
         if self._db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":

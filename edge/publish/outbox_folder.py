@@ -83,8 +83,8 @@ class OutboxFolder:
                 if not is_damage(error):
                     raise
                 damage = error
-        saved = mend(path, self._quota_bytes, self._device, self._broker)
-        log.warning("%s: damaged (%s); saved %d messages from it", path, damage, saved)
+        saved, lost = mend(path, self._quota_bytes, self._device, self._broker)
+        log.warning("%s: damaged (%s); saved %d messages, and lost %d", path, damage, saved, lost)
         self.damage, self.repairs = None, self.repairs + 1
         return Outbox(path, self._quota_bytes)
 

@@ -118,7 +118,6 @@ class Spool:
             if was_sound:
                 log.warning("%s", self.fault)
             if self._disk and is_damage(error):
-                self._memory.dropped += self._disk.dropped
                 self._folder.damage, self._disk = error, None
                 self._claim.close()
                 if was_sound:

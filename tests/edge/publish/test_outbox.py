@@ -1,6 +1,8 @@
 """The outbox and its folder, on real files."""
 
+import os
 import random
+import shutil
 import sqlite3
 import zlib
 from contextlib import closing
@@ -128,14 +130,16 @@ def test_only_a_live_device_takes_its_messages_to_another_broker(tmp_path):
     ("start", "stop", "replacement", "least_saved"),
     [
         (0, None, b"not a database" * 99, 0),
+        (0, None, b"", 0),
         (100_000, None, b"", 200),
         (100_000, 104_000, bytes(4000), 980),
         (101_000, 101_001, b"x", 999),
     ],
-    ids=["overwritten", "cut short", "zeroed pages", "one byte"],
+    ids=["overwritten", "emptied", "cut short", "zeroed pages", "one byte"],
 )
 def test_a_damaged_outbox_is_mended(tmp_path, caplog, start, stop, replacement, least_saved):
     with folder(tmp_path).claim() as outbox:
+        outbox.add(dropped=7)
         fill(outbox, 1000)
     content = bytearray((tmp_path / "gate.1.sqlite3").read_bytes())
     content[start:stop] = replacement
@@ -143,11 +147,36 @@ def test_a_damaged_outbox_is_mended(tmp_path, caplog, start, stop, replacement, 
     with closing(Spool(folder(tmp_path))) as spool:
         spool.add(rows([1000]))
         *saved, newest = dict.fromkeys(drain(spool))
-        assert (newest, spool.fault) == (1000, None)
+        assert (newest, spool.fault, spool.dropped) == (1000, None, 7 + 1000 - len(saved))
     assert saved == sorted(saved)
     assert least_saved <= len(saved) < 1000
     assert "damaged" in caplog.text
     assert (tmp_path / "gate.1.damaged").exists()
+
+
+def test_mending_does_not_hand_messages_to_another_broker(tmp_path):
+    with folder(tmp_path).claim() as outbox:
+        fill(outbox, 1000)
+    os.truncate(tmp_path / "gate.1.sqlite3", 100_000)
+    with folder(tmp_path, broker="mqtt://b").claim() as outbox:
+        assert outbox.depth == 0
+    with folder(tmp_path).claim() as outbox:
+        assert outbox.depth > 200
+
+
+def test_damage_after_a_crash_counts_what_was_synced_and_not_delivered(tmp_path):
+    with folder(tmp_path / "running").claim() as outbox:
+        fill(outbox, 50)
+        outbox.sync()
+        for row in outbox.take(20):
+            outbox.acknowledge(row)
+        outbox.add()
+        shutil.copytree(tmp_path / "running", tmp_path / "crashed")
+    (tmp_path / "crashed/gate.1.sqlite3-wal").unlink()
+    (tmp_path / "crashed/gate.1.sqlite3").write_bytes(b"worn" * 999)
+    for _ in range(2):
+        with folder(tmp_path / "crashed").claim() as outbox:
+            assert (outbox.depth, outbox.dropped) == (0, 30)
 
 
 @pytest.mark.parametrize("seed", [*range(8), 79, 165])
