@@ -2,10 +2,12 @@
 
 import secrets
 import ssl
+import struct
 import time
 from concurrent.futures import Future
 from typing import Any
 
+from paho.mqtt import MQTTException
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
@@ -80,7 +82,10 @@ class Connection:
 
     def exchange(self, timeout_s: float) -> bool:
         """Wait for traffic and deal with it. False once the connection is over."""
-        return self._client.loop(timeout_s) == MQTTErrorCode.MQTT_ERR_SUCCESS
+        try:
+            return self._client.loop(timeout_s) == MQTTErrorCode.MQTT_ERR_SUCCESS
+        except (MQTTException, LookupError, ValueError, struct.error):
+            return False  # paho cannot parse it, as when a broker answers MQTT 5 in 3.1.1.
 
     def hang_up(self) -> None:
         """End the connection at the next exchange, without firing the will."""

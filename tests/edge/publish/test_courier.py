@@ -169,9 +169,10 @@ def test_a_failing_observer_ends_the_run(deliver):
         deliver(made_up(1), show=show).finish(stopped=True)
 
 
-def test_a_broker_that_knows_only_mqtt_3_is_spoken_to_in_that():
+@pytest.mark.parametrize("refusal", [1, 2, 0x84])  # Only the first is as MQTT 3.1.1 has it.
+def test_a_broker_that_knows_only_mqtt_3_is_spoken_to_in_that(refusal):
     def answer():
-        for code in (1, 0):  # Unacceptable protocol version, then accepted.
+        for code in (refusal, 0):
             with server.accept()[0] as client:
                 versions.append(client.recv(99)[8])
                 client.sendall(bytes([0x20, 2, 0, code]))
