@@ -5,7 +5,14 @@ import socket
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
 
 from firmware_config.array_file import PRESETS
 from firmware_config.errors import EdgeError, describe
@@ -24,7 +31,18 @@ FILE_KEYS = (
     "mqtt_cert_file",
     "mqtt_key_file",
 )
-_Azimuth = Annotated[float, Field(ge=-180, le=360)]
+
+
+def _not_a_switch(value: Any) -> Any:
+    """Pydantic would take false for 0: a threshold that everything passes, or any free port."""
+    if isinstance(value, bool):
+        raise ValueError("takes a value, not true or false; leave it out for the default")
+    return value
+
+
+_Number = Annotated[float, BeforeValidator(_not_a_switch)]
+_NumberOrName = Annotated[int | str | None, BeforeValidator(_not_a_switch)]
+_Azimuth = Annotated[_Number, Field(ge=-180, le=360)]
 _Sector = tuple[_Azimuth, _Azimuth]  # Counter-clockwise: from, to.
 
 
@@ -51,23 +69,35 @@ class Settings(BaseModel):
     mqtt_cert_file: Path | None = None
     mqtt_key_file: Path | None = None
     home_assistant: bool = True
-    outbox_mb: float = Field(100.0, ge=1, le=1e5)
+    outbox_mb: _Number = Field(100.0, ge=1, le=1e5)
     name: str = Field(default_factory=default_name)
     state_dir: Path | None = None
     duration: float | None = Field(None, gt=0, le=1e9)  # Seconds of stream.
     speed_of_sound_m_s: float = Field(343.0, ge=290, le=380)
-    view: StrictInt | str | None = None  # PORT on loopback, or HOST:PORT.
-    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
+    view: _NumberOrName = None  # PORT on loopback, or HOST:PORT.
+    thresholds: dict[str, Annotated[_Number, Field(ge=0, le=1)]] = {}
     classes: tuple[str, ...] | None = Field(None, min_length=1)  # To publish. None is all.
     ignore_sectors_deg: tuple[_Sector, ...] = ()
-    power_mode: StrictInt | str | None = None  # An nvpmodel mode, which the installed package sets.
+    power_mode: _NumberOrName = None  # An nvpmodel mode, which the installed package sets.
 
     @field_validator("name")
     @classmethod
     def _is_one_topic_level(cls, name: str) -> str:
         if not (0 < len(name) <= 64 and name.isprintable()) or set(name) & set("/+#"):
-            raise ValueError("is part of MQTT topics; use 1 to 64 characters, and none of / + #")
+            raise ValueError(
+                "is part of MQTT topics; use 1 to 64 printable characters, and none of / + #"
+            )
         return name
+
+    @field_validator("view", mode="before")
+    @classmethod
+    def _false_is_off(cls, view: Any) -> Any:
+        return None if view is False else view
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _one_needs_no_list(cls, classes: Any) -> Any:
+        return [classes] if isinstance(classes, str) else classes
 
     @field_validator("ignore_sectors_deg", mode="before")
     @classmethod

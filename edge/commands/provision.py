@@ -20,6 +20,9 @@ from firmware_config.settings import Settings, load_settings
 
 log = logging.getLogger(__name__)
 
+_ALWAYS_THERE = ("127.0.0.1", "localhost", "::1", "0.0.0.0", "::")
+_FIRST_OPEN_PORT = 1024
+
 
 def provision(
     config: Annotated[Path, Argument(help="The device's settings: a device.toml.")],
@@ -35,7 +38,7 @@ def provision(
     if settings.mqtt:
         _check_broker(settings, config)
     if settings.view is not None:
-        parse_address(settings.view)
+        _check_view(settings.view, config)
     files, bundle = device_files(settings, config), bundle_files(settings.model)
     log.info("Checking the bundle on this computer")
     check_bundle(settings.model_copy(update={"backend": "onnxruntime"}))
@@ -56,6 +59,16 @@ def _check_broker(settings: Settings, config: Path) -> None:
     if password and not in_settings:
         raise EdgeError(
             f"{config}: {PASSWORD_VARIABLE} does not reach the device; set mqtt_password_file"
+        )
+
+
+def _check_view(view: int | str, config: Path) -> None:
+    """A view that cannot open stops the service, so it must need neither root nor a network."""
+    host, port = parse_address(view)
+    if host not in _ALWAYS_THERE or 0 < port < _FIRST_OPEN_PORT:
+        raise EdgeError(
+            f"{config}: view: the service cannot count on port {port} of {host}; "
+            f'write PORT or "0.0.0.0:PORT", with a port from {_FIRST_OPEN_PORT}'
         )
 
 

@@ -24,7 +24,7 @@ def device_files(settings: Settings, config: Path) -> dict[str, bytes]:
         )
     if not settings.array:
         raise EdgeError(f"{config}: no array; set array to a preset's name or an array file")
-    stored = settings.model_dump(mode="json", exclude_unset=True)
+    stored = settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     for key in ("state_dir", "duration"):
         if stored.pop(key, None):
             log.warning("%s: %s is left out, as it does not apply to the service", config, key)

@@ -47,7 +47,8 @@ def test_every_file_that_the_settings_name_can_be_listed(tmp_path):
         ("ignore_sectors_deg = [[-180, 180]]", "whole circle"),
         ("thresholds = {dog = 70}", "thresholds.dog"),
         ("classes = []", "classes"),
-        ("view = false", "view"),
+        ("view = true", "view: takes a value"),
+        ("thresholds = {dog = false}", "thresholds.dog: takes a value"),
         ('mqtt_password = "s3cret"', "did you mean mqtt_password_file"),
         ('[thresholds]\ndog = 0.7\nname = "gate"', "thresholds.name"),
     ],
@@ -56,3 +57,9 @@ def test_a_likely_slip_is_named(tmp_path, text, words):
     (tmp_path / "device.toml").write_text(text)
     with pytest.raises(EdgeError, match=words):
         load_settings(tmp_path / "device.toml")
+
+
+def test_false_turns_the_view_off_and_one_class_needs_no_list(tmp_path):
+    (tmp_path / "device.toml").write_text('view = false\nclasses = "dog"')
+    settings = load_settings(tmp_path / "device.toml")
+    assert (settings.view, settings.classes) == (None, ("dog",))

@@ -23,6 +23,8 @@ SOUND = "source = 'alsa:mic'\narray = 'respeaker-usb'\n"
         (SOUND + "mqtt = 'http://broker'", "mqtt://"),
         (SOUND + "mqtt = 'mqtts://broker'\nmqtt_ca_file = 'absent.pem'", "absent.pem"),
         (SOUND + "view = 'everywhere'", "HOST:PORT"),
+        (SOUND + "view = 80", "from 1024"),
+        (SOUND + "view = '192.0.2.7:8080'", "0.0.0.0:PORT"),
         (SOUND + "thresholds = {unicorn = 0.5}", "unicorn"),
     ],
 )
@@ -50,7 +52,7 @@ def test_the_device_gets_the_same_array_and_settings(tmp_path, preset):
     config = tmp_path / "device.toml"
     config.write_text(
         f"source = 'alsa:mic'\narray = '{preset}'\nignore_sectors_deg = [[30, 60]]\n"
-        "duration = 5\nstate_dir = 'here'\n[thresholds]\ndog = 0.7\n"
+        "duration = 5\nview = false\nstate_dir = 'here'\n[thresholds]\ndog = 0.7\n"
     )
     files = device_files(load_settings(config), config)
     (tmp_path / "array.toml").write_bytes(files["array.toml"])
