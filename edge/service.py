@@ -1,10 +1,10 @@
-"""Listen to one source for as long as it lasts, and hand on what is heard."""
+"""A run: listen to one source or to several in turn, and hand on what is heard."""
 
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
 from edge.audio.source import CARD_RETRY_S, CardAbsent, Chunk, Source
@@ -28,82 +28,114 @@ class Observer:
     """Is told of a run as it goes, and must never wait. What it raises ends the run."""
 
     def opened(self, source: Source, listener: Listener) -> None:
-        """Once, before any audio, on the capture thread. A card that is late delays it."""
+        """Before each source's audio, on the capture thread. A card that is late delays it."""
 
     def heard(self, chunk: Chunk) -> None:
         """After each chunk, on the capture thread. Chunks are empty while a card gives nothing."""
 
     def send(self, message: Message) -> None:
-        """Each message, in order, and all before `serve` returns.
+        """Each message, in order, and all before `Service.listen` returns.
 
         With a broker this comes from the writer thread, once the message is in the outbox, and so
         may follow the `heard` of its own chunk or of later ones.
         """
 
 
+@contextmanager
 def serve(
-    settings: Settings,
-    observers: Sequence[Observer],
-    demo_s: float | None = None,
-    *,
-    pipeline: AbstractContextManager[_Pipeline] | None = None,
-    amend: Callable[[Message], Message] | None = None,
-) -> bool:
-    """True if a signal stopped the run.
-
-    `pipeline` stands in for the one that the settings name. `amend` changes each message before
-    anything else sees it.
-    """
+    settings: Settings, observers: Sequence[Observer], faults: Sequence[str] = ()
+) -> Iterator["Service"]:
+    """Delivery is finished on leaving, and raises if it fell short. `faults` go in the status."""
     with ExitStack() as stack:
-        run = _Run(settings, observers, stack)
-        opened = (
-            stack.enter_context(pipeline or open_pipeline(settings, demo_s))
-            if pipeline or demo_s
-            else _await_pipeline(settings, stack, run.missed)
-        )
-        if not opened:
-            return run.finish(stopped=True)
-        stack.enter_context(stop_signals())  # Not before: building an engine can take minutes.
-        run.opened(*opened)
-        send = (lambda message: run.send(amend(message))) if amend else run.send
-        return run.finish(listen(*opened, send, settings.duration, run.heard))
+        service = Service(settings, observers, Status(settings, faults), stack)
+        yield service
+        service.finish()
 
 
-class _Run:
+class Service:
     """Passes what happens on to the observers, the status, systemd and the broker."""
 
-    def __init__(self, settings: Settings, observers: Sequence[Observer], stack: ExitStack) -> None:
+    def __init__(
+        self, settings: Settings, observers: Sequence[Observer], status: Status, stack: ExitStack
+    ) -> None:
         self._settings, self._observers, self._stack = settings, observers, stack
-        self._status, self._systemd = Status(settings), Notifier()
+        self._status, self._systemd = status, Notifier()
         self._courier: Courier | None = None
+        self._signals: list[int] | None = None
 
-    def missed(self, absence: CardAbsent) -> None:
-        self._status.card_fault = str(absence)
-        self._start_delivery(live=True)
-        self._report()
+    @property
+    def stopped(self) -> bool:
+        """Whether a signal has come."""
+        return bool(self._signals)
 
-    def opened(self, source: Source, listener: Listener) -> None:
+    def listen(
+        self,
+        pipeline: AbstractContextManager[_Pipeline] | None = None,
+        amend: Callable[[Message], Message] = lambda message: message,
+    ) -> None:
+        """To `pipeline`, or to the one that the settings name, until it ends.
+
+        `amend` changes each message before anything else sees it.
+        """
+        with ExitStack() as stack:
+            opened = stack.enter_context(pipeline) if pipeline else self._await_pipeline(stack)
+            if not opened:
+                return
+            self._hold_signals()
+            self._opened(*opened)
+            send = self._courier.send if self._courier else self._show
+            try:
+                listen(
+                    *opened, lambda each: send(amend(each)), self._settings.duration, self._heard
+                )
+            finally:
+                self._status.ended()
+                if self._courier:
+                    self._courier.wait_until_shown()
+
+    def finish(self) -> None:
+        self._systemd.stopping()
+        if self._courier:
+            self._courier.finish(self.stopped)
+
+    def _await_pipeline(self, stack: ExitStack) -> _Pipeline | None:
+        """Try until the card is there or `duration` is over. None if a signal comes first."""
+        deadline = time.monotonic() + (self._settings.duration or math.inf)
+        while not self.stopped:
+            try:
+                return stack.enter_context(open_pipeline(self._settings))
+            except CardAbsent as absence:
+                if time.monotonic() > deadline:
+                    raise
+                if not self._status.card_fault:
+                    warm_up(self._settings)
+                    self._hold_signals()
+                    log.warning("%s. Waiting for it", absence)
+                self._status.card_fault = str(absence)
+                self._start_delivery(live=True)
+                self._report()
+                time.sleep(CARD_RETRY_S)
+        return None
+
+    def _hold_signals(self) -> None:
+        """To the end of the run. Not before the model is open, as an engine can take minutes."""
+        if self._signals is None:
+            self._signals = self._stack.enter_context(stop_signals())
+
+    def _opened(self, source: Source, listener: Listener) -> None:
         self._status.opened(source, listener)
         self._start_delivery(source.live)
         for observer in self._observers:
             observer.opened(source, listener)
         self._report()
 
-    def heard(self, chunk: Chunk) -> None:
+    def _heard(self, chunk: Chunk) -> None:
         self._status.heard(chunk)
         self._report()
         if len(chunk.samples):
             self._systemd.feed_watchdog()
         for observer in self._observers:
             observer.heard(chunk)
-
-    def send(self, message: Message) -> None:
-        (self._courier.send if self._courier else self._show)(message)
-
-    def finish(self, stopped: bool) -> bool:
-        self._systemd.stopping()
-        self._status.check_health()
-        return self._courier.finish(stopped) if self._courier else stopped
 
     def _show(self, message: Message) -> None:
         for observer in self._observers:
@@ -124,23 +156,3 @@ class _Run:
         if self._systemd.is_listening:
             state, faults = self._status.condition(*self._courier.faults if self._courier else ())
             self._systemd.describe("; ".join([state, *faults]))
-
-
-def _await_pipeline(
-    settings: Settings, stack: ExitStack, missed: Callable[[CardAbsent], None]
-) -> _Pipeline | None:
-    """Try until the card is there or `duration` is over. None if a signal comes first."""
-    deadline, stop = time.monotonic() + (settings.duration or math.inf), None
-    while not stop:
-        try:
-            return stack.enter_context(open_pipeline(settings))
-        except CardAbsent as absence:
-            if time.monotonic() > deadline:
-                raise
-            if stop is None:
-                warm_up(settings)
-                stop = stack.enter_context(stop_signals())
-                log.warning("%s. Waiting for it", absence)
-            missed(absence)
-            time.sleep(CARD_RETRY_S)
-    return None

@@ -68,8 +68,8 @@ def listen(
     send: Callable[[Message], None],
     duration_s: float | None,
     heard: Callable[[Chunk], None] = lambda _: None,
-) -> bool:
-    """Open events get their end however the stream stops. True if a signal stopped it."""
+) -> None:
+    """Open events get their end however the stream stops."""
     remaining = round(duration_s * source.rate_hz) if duration_s else math.inf
     deadline = time.monotonic() + (duration_s or math.inf) + _STALLED_GRACE_S
     try:
@@ -90,4 +90,3 @@ def listen(
     finally:
         for message in listener.flush():
             send(message)
-    return bool(stop)

@@ -1,8 +1,10 @@
 """How listening is going. The capture thread takes notes, and any thread may read them."""
 
 import logging
+import math
 import time
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime, timezone
 from importlib.metadata import version
@@ -24,8 +26,9 @@ _BEHIND_S, _STUCK_S = 0.15, 3.0
 
 
 class Status:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, faults: Sequence[str] = ()) -> None:
+        """`faults` hold for the whole run."""
+        self._settings, self._faults = settings, faults
         self._pipeline: tuple[Source, Listener] | None = None
         self._health: Health | None = None
         self._latencies_s: deque[float] = deque(maxlen=_LATENCIES_KEPT)
@@ -36,7 +39,11 @@ class Status:
 
     def opened(self, source: Source, listener: Listener) -> None:
         self._heard_at = time.monotonic()
-        self._pipeline = source, listener
+        self._pipeline, self._health = (source, listener), None
+
+    def ended(self) -> None:
+        self._check_health()
+        self._heard_at = math.inf  # No chunk is due any more, however long delivery takes.
 
     def heard(self, chunk: Chunk) -> None:
         self._heard_at = time.monotonic()
@@ -45,9 +52,9 @@ class Status:
             self._latencies_s.append(time.time() - chunk.end_utc_s)
         self._unchecked_samples += len(chunk.samples)
         if self._pipeline and self._unchecked_samples >= self._pipeline[0].rate_hz * _HEALTH_S:
-            self.check_health()
+            self._check_health()
 
-    def check_health(self) -> None:
+    def _check_health(self) -> None:
         if not self._pipeline:
             return
         source, listener = self._pipeline
@@ -68,6 +75,7 @@ class Status:
 
     def condition(self, *other_faults: str) -> tuple[str, list[str]]:
         """The state, and a sentence for each thing that is wrong."""
+        other_faults = (*self._faults, *other_faults)
         if deafness := self._deafness():
             return "no_audio", [deafness, *other_faults]
         health = self._health

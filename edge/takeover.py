@@ -7,18 +7,24 @@ import shutil
 import sys
 from pathlib import Path
 from tempfile import mkdtemp
+from typing import Any
+
+import tomli_w
 
 from edge.inference.bundle import MANIFEST_NAME, load_bundle
+from edge.inference.manifest import UNKNOWN
 from edge.inference.reference import TOLERANCES, try_backend
 from edge.session import open_listener
 from firmware_config.array_file import load_array
 from firmware_config.atomic import write_atomically
 from firmware_config.errors import CheckFailed, EdgeError
-from firmware_config.settings import Settings
+from firmware_config.settings import Settings, load_settings
 
 log = logging.getLogger(__name__)
 
 _LONGEST_CHECK_S = 1200  # It builds three engines.
+# The settings that name a bundle's classes, and where they are kept with its copy.
+_CHOICES, _CHOICES_FILE = ("classes", "thresholds"), "choices.toml"
 
 
 def bundle_files(folder: Path | None) -> dict[str, bytes]:
@@ -42,27 +48,57 @@ def check_bundle(settings: Settings) -> None:
             )
 
 
-def bundle_in_force(settings: Settings, state_dir: Path) -> Path | None:
-    """The bundle to listen with: a copy of the settings' own, or of the last that passed."""
+def settings_in_force(settings: Settings, state_dir: Path) -> tuple[Settings, list[str]]:
+    """What to listen with, and the faults for the status.
+
+    The bundle is a copy of the settings' own, or of the last that passed.
+    """
     current = state_dir / "bundles/current"
-    kept = _files_if_sound(current)
+    kept, in_force = _files_if_sound(current), settings.model_copy(update={"model": current})
     try:
         offered = bundle_files(settings.model)
-        if offered == kept:
-            return current
-        _check_apart(settings)
+        if offered != kept:
+            _check_apart(settings)
     except EdgeError as error:
         if not kept:
             raise
-        log.error("The new bundle was refused, and the old one stays: %s", error)
-        return current
+        fault = f"The new bundle was refused, and the old one stays: {error}"
+        if not _knows_the_classes(in_force):
+            in_force = in_force.model_copy(update=_recalled_choices(current))
+            fault += ". So do its classes and thresholds, as it lacks a class in the new ones"
+        log.error("%s", fault)
+        return in_force, [fault]
     try:
-        _keep(offered, current)
+        if offered != kept:
+            _keep(offered, current)
+            log.info("The new bundle passed its check, and takes over")
+        if _knows_the_classes(in_force):
+            _remember_choices(settings, current)
     except OSError as error:
         log.warning("%s: %s, so no copy of the bundle is kept", current.parent, error.strerror)
-        return settings.model
-    log.info("The new bundle passed its check, and takes over")
-    return current
+        return settings, []
+    return in_force, []
+
+
+def _knows_the_classes(settings: Settings) -> bool:
+    known = set(load_bundle(settings.model).manifest.classes)
+    return set(settings.thresholds) <= known and set(settings.classes or ()) <= known | {UNKNOWN}
+
+
+def _remember_choices(settings: Settings, folder: Path) -> None:
+    choices = settings.model_dump(include={"version", *_CHOICES}, exclude_none=True)
+    path, content = folder / _CHOICES_FILE, tomli_w.dumps(choices).encode()
+    if not path.exists() or path.read_bytes() != content:
+        write_atomically(path, content)
+
+
+def _recalled_choices(folder: Path) -> dict[str, Any]:
+    """The defaults, if none were kept."""
+    try:
+        settings = load_settings(folder / _CHOICES_FILE)
+    except EdgeError:
+        settings = Settings()
+    return {key: getattr(settings, key) for key in _CHOICES}
 
 
 def _files_if_sound(folder: Path) -> dict[str, bytes] | None:

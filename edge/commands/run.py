@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,7 +22,7 @@ from edge.recordings.batch import listen_to_each
 from edge.recordings.find import find_recordings
 from edge.recordings.outputs import Outputs
 from edge.recordings.progress import Progress
-from edge.service import Observer, serve
+from edge.service import Observer, Service, serve
 from edge.session import open_pipeline
 from firmware_config.errors import EdgeError
 from firmware_config.settings import ALSA_PREFIX, Settings, load_settings
@@ -74,6 +75,21 @@ def run(
         duration=duration,
         view=view,
     )
+    run_with(settings, sources or (), config=config, csv=csv, plot=plot, demo=demo, as_json=as_json)
+
+
+def run_with(
+    settings: Settings,
+    sources: Sequence[str] = (),
+    *,
+    config: Path | None = None,
+    csv: Path | None = None,
+    plot: Path | None = None,
+    demo: bool = False,
+    as_json: bool = False,
+    faults: Sequence[str] = (),
+) -> None:
+    """`faults` are already known, and are for the status."""
     names = [] if demo or not settings.source else sources or [settings.source]
     card = len(names) == 1 and names[0].startswith(ALSA_PREFIX)
     if (csv or plot) and (card or (demo and settings.view is not None)) and not settings.duration:
@@ -83,21 +99,23 @@ def run(
     inputs = [*paths, *settings.files().values(), *filter(None, [config])]
     outputs = Outputs(csv, plot, paths if several else [], inputs)
     observers: list[Observer] = [_Printer(as_json, several), outputs]
-    unread = []
+    kept, unread = _Kept(), []
     with _open_view(settings) as server, closing(Progress(paths, settings.duration)) as progress:
-        observers += [progress] * bool(paths) + ([server.board] if server else [])
-        if several:
-            _await_viewer(server)
-            unread = listen_to_each(paths, settings, observers, outputs.finish_recording)
-        else:
-            if server and not card:
-                _play(settings, observers, demo, server)
-            elif demo:
-                _demonstrate(settings, observers, as_json)
+        observers += [progress] * bool(paths) + ([server.board] if server else [kept] * demo)
+        with serve(settings, observers, faults) as service:
+            if several:
+                _await_viewer(server)
+                unread = listen_to_each(paths, settings, service, outputs.finish_recording)
             else:
-                serve(settings, observers)
-            outputs.finish_recording()
-    outputs.write_csv()
+                if server and not card:
+                    _play(settings, service, demo, server)
+                elif demo:
+                    service.listen(open_pipeline(settings, SCENE_S))
+                    print_comparison(kept.messages, to_stderr=wants_json(as_json))
+                else:
+                    service.listen()
+                outputs.finish_recording()
+            outputs.write_csv()  # Before delivery is judged: a broker that is away costs no file.
     if unread:
         raise EdgeError(
             f"{len(unread)} of {len(paths)} recordings could not be read, and were skipped; "
@@ -122,21 +140,14 @@ def _await_viewer(server: "ViewServer | None") -> None:
         server.wait_for_a_page()
 
 
-def _play(settings: Settings, observers: list[Observer], demo: bool, server: "ViewServer") -> None:
+def _play(settings: Settings, service: Service, demo: bool, server: "ViewServer") -> None:
     """A recording or the demo, at the pace of a sound card."""
     with open_pipeline(settings, _ENDLESS_S if demo else None) as (source, listener):
         if not demo:
             _await_viewer(server)
         elif not settings.duration:
             log.info("The demo's scene repeats until you press Ctrl-C")
-        paced = PacedSource(source, listener.block_s)
-        serve(settings, observers, pipeline=nullcontext((paced, listener)))
-
-
-def _demonstrate(settings: Settings, observers: list[Observer], as_json: bool) -> None:
-    kept = _Kept()
-    serve(settings, [*observers, kept], SCENE_S)
-    print_comparison(kept.messages, to_stderr=wants_json(as_json))
+        service.listen(nullcontext((PacedSource(source, listener.block_s), listener)))
 
 
 class _Printer(Observer):

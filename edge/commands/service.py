@@ -9,8 +9,8 @@ from enum import Enum
 from pathlib import Path
 
 from edge.command_line import run_command
-from edge.commands.run import run
-from edge.takeover import bundle_in_force
+from edge.commands.run import run_with
+from edge.takeover import settings_in_force
 from firmware_config.provision.identity import device_name
 from firmware_config.provision.layout import CONFIG, STATE
 from firmware_config.provision.native import build_pyalsaaudio, build_pycuda
@@ -48,8 +48,9 @@ def _listen(config: Path) -> None:
     state_dir = settings.state_dir or STATE
     name = device_name(settings.name, config.with_name("name"), state_dir)
     log.info("This device is %s", name)
-    model = bundle_in_force(load_settings(config, name=name, state_dir=state_dir), state_dir)
-    run(config=config, name=name, model=model, state_dir=state_dir)
+    offered = load_settings(config, name=name, state_dir=state_dir)
+    in_force, faults = settings_in_force(offered, state_dir)
+    run_with(in_force, faults=faults)
 
 
 def main() -> None:

@@ -74,16 +74,18 @@ class Courier:
             time.sleep(_POLL_S)
         self._writer.put(message)
 
+    def wait_until_shown(self) -> None:
+        while self._writer.unshown:
+            self.check()
+            time.sleep(_POLL_S)
+
     def check(self) -> None:
         """Raise what ended a thread. The run must not go on with nothing delivered."""
         if self._crash:
             raise self._crash
 
-    def finish(self, stopped: bool) -> bool:
-        """Deliver for as long as the broker answers, or briefly if a signal has `stopped` the run.
-
-        Returns whether one has by the end.
-        """
+    def finish(self, stopped: bool) -> None:
+        """Deliver for as long as the broker answers, or briefly once a signal has `stopped` us."""
         with stop_signals() as stop:
             if not stopped:
                 self._ending.set()
@@ -100,7 +102,10 @@ class Courier:
         if lost:
             raise EdgeError(f"{cause}. {lost} messages are lost, as the disk could not take them")
         if dropped and not self._live:
-            raise EdgeError(f"{dropped} messages were dropped at the quota; raise outbox_mb")
+            raise EdgeError(
+                f"{self._folder.path}: {dropped} messages were dropped; raise outbox_mb, "
+                "or check the disk if the log tells of damage"
+            )
         if not (stopped or stop):
             if waiting and not self._live:
                 raise EdgeError(f"{cause}. {kept}; playing this file again repeats them")
@@ -108,7 +113,6 @@ class Courier:
                 raise fault
         if waiting:
             log.warning("%s", kept)
-        return stopped or bool(stop)
 
     def close(self) -> None:
         """For a run that has failed, and so does not `finish`."""

@@ -31,7 +31,7 @@ class Writer:
         self._inbox: SimpleQueue[Message | None] = SimpleQueue()
         self._connection: Connection | None = None
         # Each count is changed by one thread only.
-        self._received = self._written = self._dropped = self._drops_written = 0
+        self._received = self._written = self._shown = self._dropped = self._drops_written = 0
         self._busy_since: float | None = None
         self._stopping = False
         self.sender = Sender(device, spool.take, spool.add, self._wake)
@@ -39,6 +39,10 @@ class Writer:
     @property
     def unwritten(self) -> int:
         return self._received - self._written
+
+    @property
+    def unshown(self) -> int:
+        return self._received - self._shown
 
     @property
     def dropped(self) -> int:
@@ -83,6 +87,7 @@ class Writer:
                     self.sender.notify(message)
             for message in group:
                 self._show(message)
+                self._shown += 1
             self._spool.tend()
             self._busy_since = None
         self._spool.return_to_disk()

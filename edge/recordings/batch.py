@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -15,9 +15,8 @@ from edge.listener import Listener
 from edge.message import Message
 from edge.pacing import PacedSource
 from edge.recordings.find import text_of
-from edge.service import Observer, serve
+from edge.service import Service
 from edge.session import open_listener
-from edge.signals import stop_signals
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
 from firmware_config.settings import Settings
@@ -26,10 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def listen_to_each(
-    paths: Sequence[Path],
-    settings: Settings,
-    observers: Sequence[Observer],
-    finished: Callable[[], None],
+    paths: Sequence[Path], settings: Settings, service: Service, finished: Callable[[], None]
 ) -> list[Path]:
     """Call `finished` after each recording that could be read, and return the others."""
     unread, numbers = [], count()
@@ -40,9 +36,7 @@ def listen_to_each(
     with closing(_Pipelines(settings)) as pipelines:
         for number, path in enumerate(paths, 1):
             try:
-                serve(
-                    settings, observers, pipeline=pipelines.open(path), amend=partial(amend, path)
-                )
+                service.listen(pipelines.open(path), partial(amend, path))
             except EdgeError as error:
                 if not str(error).startswith(f"{path}: "):
                     raise  # The model or the broker would fail the next recording too.
@@ -50,7 +44,7 @@ def listen_to_each(
                 unread.append(path)
             else:
                 finished()
-            if pipelines.signals:
+            if service.stopped:
                 log.warning("Stopped in recording %d of %d, %s", number, len(paths), path)
                 break
     return unread
@@ -64,9 +58,7 @@ class _Pipelines:
             raise EdgeError("no array; give --array a preset's name or an array file")
         self._settings, self._array = settings, load_array(settings.array)
         self._front_end = load_bundle(settings.model).manifest.front_end
-        self._stack = ExitStack()
         self._listener: Listener | None = None
-        self.signals: list[int] = []
 
     @contextmanager
     def open(self, path: Path) -> Iterator[tuple[Source, Listener]]:
@@ -77,11 +69,11 @@ class _Pipelines:
             else:
                 self.close()
                 listener = open_listener(self._settings, self._array, source.rate_hz)
-                self._listener = self._stack.enter_context(listener)
-                # Held between recordings too, but not while an engine is being built.
-                self.signals = self._stack.enter_context(stop_signals())
+                self._listener = listener
             paced = self._settings.view is not None
             yield PacedSource(source, listener.block_s) if paced else source, listener
 
     def close(self) -> None:
-        self._stack.close()
+        if self._listener:
+            self._listener.close()
+            self._listener = None

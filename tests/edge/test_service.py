@@ -72,7 +72,7 @@ def test_waiting_for_a_card_ends_with_the_duration_or_a_signal(absent_card, squa
     assert process.returncode == 0
 
 
-def test_a_read_that_never_returns_shows_in_the_status(monkeypatch):
+def test_a_read_that_never_returns_shows_in_the_status_but_a_slow_exit_does_not(monkeypatch):
     settings = load_settings()
     with open_pipeline(settings, demo_s=1) as (source, listener):
         source.live, notes = True, status.Status(settings)
@@ -81,3 +81,5 @@ def test_a_read_that_never_returns_shows_in_the_status(monkeypatch):
         assert (notes.report()["state"], notes.report()["lost_s"]) == ("listening", 0.5)
         monkeypatch.setattr(status, "_STUCK_S", 0)
         assert notes.report()["state"] == "no_audio"
+        notes.ended()
+        assert notes.report()["state"] == "listening"

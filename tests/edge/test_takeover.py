@@ -13,6 +13,7 @@ from edge import takeover
 from edge.inference.bundle import STARTER, checksum
 from firmware_config.errors import EdgeError
 from firmware_config.settings import Settings
+from tests.support.broker import parsed, wait_until
 from tests.support.commands import messages_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
@@ -23,9 +24,13 @@ def offered(tmp_path):
     return shutil.copytree(STARTER, tmp_path / "bundle")
 
 
+def started_with(offered, **choices):
+    settings = Settings(array="tau-mic", model=offered, backend="onnxruntime", **choices)
+    return takeover.settings_in_force(settings, offered.parent / "state")
+
+
 def in_force(offered):
-    settings = Settings(array="tau-mic", model=offered, backend="onnxruntime")
-    return takeover.bundle_files(takeover.bundle_in_force(settings, offered.parent / "state"))
+    return takeover.bundle_files(started_with(offered)[0].model)
 
 
 def rewrite(bundle, name, content):
@@ -66,6 +71,18 @@ def test_the_old_bundle_stays_when_the_new_one_fails(offered, fault, monkeypatch
     assert "the old one stays" in caplog.text
 
 
+def test_classes_that_only_a_refused_bundle_has_go_back_with_it(offered):
+    started_with(offered)
+    old, faults = started_with(offered, classes=["dog", "unknown"], thresholds={"dog": 0.7})
+    assert not faults
+    (offered / "int8.onnx").write_bytes(b"half")
+    for new in ({"classes": ["drone"]}, {"thresholds": {"dog": 0.9, "drone": 0.6}}):
+        settings, [fault] = started_with(offered, **new)
+        assert settings == old
+        assert "classes and thresholds" in fault
+    assert started_with(offered, classes=["siren"])[0].classes == ("siren",)
+
+
 def test_a_sound_bundle_takes_over_and_the_old_copy_goes(offered, tmp_path):
     in_force(offered)
     rewrite(offered, "notes", b"new")
@@ -94,16 +111,26 @@ def test_a_full_disk_does_not_stop_a_sound_bundle(offered, tmp_path, monkeypatch
     assert not list((tmp_path / "state/bundles").iterdir())
 
 
-def test_the_service_listens_under_the_devices_own_name(burst_file, square_file, tmp_path):
+def test_the_service_has_its_own_name_and_tells_of_a_refused_bundle(
+    burst_file, square_file, offered, broker, tmp_path
+):
+    def messages(more):
+        config.write_text(
+            f"source = '{burst_file}'\narray = '{square_file}'\nmodel = 'bundle'\n"
+            f"name = 'gate'\nstate_dir = 'state'\n{more}"
+        )
+        script = "from edge.commands.service import main; main()"
+        command = [sys.executable, "-c", script, "listen", "--config", config]
+        return messages_of(subprocess.run(command, capture_output=True, text=True))
+
     config = tmp_path / "device.toml"
-    config.write_text(
-        f"source = '{burst_file}'\narray = '{square_file}'\nname = 'gate'\nstate_dir = 'state'\n"
-    )
-    script = "from edge.commands.service import main; main()"
-    command = [sys.executable, "-c", script, "listen", "--config", config]
-    [name] = {
-        message["device"]
-        for message in messages_of(subprocess.run(command, capture_output=True, text=True))
-    }
+    [name] = {message["device"] for message in messages("")}
     assert name.startswith("gate-")
-    assert (tmp_path / "state/bundles/current/model.json").exists()
+
+    (offered / "int8.onnx").write_bytes(b"half")
+    broker.start()
+    statuses = broker.subscribe(f"edge/{name}/status")
+    assert messages(f"mqtt = '{broker.url}'\nclasses = ['drone']")
+    wait_until(lambda: statuses)
+    assert parsed(statuses)[0]["state"] == "degraded"
+    assert "int8.onnx: wrong checksum" in parsed(statuses)[0]["faults"][0]

@@ -64,16 +64,24 @@ def test_a_fault_that_is_no_files_own_stops_the_run(burst_file, tmp_path):
     assert_refused(result, "nowhere")
 
 
-def test_the_broker_is_told_the_file_too(burst_file, square_file, broker, tmp_path):
+def test_a_broker_that_is_away_stops_nothing_and_gets_every_file_later(
+    burst_file, square_file, broker, tmp_path
+):
+    second, csv = shutil.copy(burst_file, tmp_path / "2.wav"), tmp_path / "events.csv"
+    arguments = "edge-run", burst_file, second, "--array", square_file, "--mqtt", broker.url
+    offline = run(*arguments, "--csv", csv)
+    waiting = [json.loads(line) for line in offline.stdout.splitlines()]
+    assert offline.returncode == 2
+    assert f"{len(waiting)} messages wait" in offline.stderr
+    assert {each["file"] for each in waiting} == {str(burst_file), str(second)}
+    rows = csv.read_text().splitlines()[1:]
+    assert [row.split(",")[0] for row in rows] == [f'"{burst_file}"', f'"{second}"']
+
     broker.start()
-    received, second = (
-        broker.subscribe("edge/+/events"),
-        shutil.copy(burst_file, tmp_path / "2.wav"),
-    )
-    result = run("edge-run", burst_file, second, "--array", square_file, "--mqtt", broker.url)
-    printed = messages_of(result)
-    wait_until(lambda: without_repeats(received) == printed)
-    assert {each["file"] for each in printed} == {str(burst_file), str(second)}
+    events, availability = map(broker.subscribe, ["edge/+/events", "edge/+/availability"])
+    printed = messages_of(run(*arguments))
+    wait_until(lambda: without_repeats(events) == waiting + printed)
+    wait_until(lambda: [each.payload for each in availability] == [b"online", b"offline"])
 
 
 def test_ctrl_c_stops_the_whole_run_and_keeps_the_rows_so_far(burst_file, square_file, tmp_path):
