@@ -1,5 +1,6 @@
 """The training loop: Lightning, with a budget of time or steps, checkpoints and curves."""
 
+import gc
 import hashlib
 import logging
 import math
@@ -151,6 +152,8 @@ def fit(
         enable_progress_bar=False,
         enable_model_summary=False,
     )
+    # A clip's decoder has threads. A forked worker that collected one would wait for them for ever.
+    gc.collect()
     trainer.fit(task, ckpt_path=checkpoint if checkpoint.exists() else None)
     trainer.save_checkpoint(checkpoint)
     task.cpu()
