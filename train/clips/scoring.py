@@ -11,7 +11,9 @@ from edge.naming.evidence import Evidence
 from train.clips.examples import Example
 
 _MOST_UNKNOWN_NAMED = 0.05  # At any moment. Kinds of sound that it never met fare far worse.
-_THRESHOLDS = [step / 20 for step in range(10, 19)]  # A name is likelier than not.
+_THRESHOLDS = [step / 20 for step in range(4, 19)]
+# Where other sounds occur, a name must be likelier than not. A DCASE set has only its classes.
+_LEAST_IN_THE_OPEN = 0.5
 _LEAST_ALLOWED = 0.02  # For one class, so that a single example does not decide.
 _HEIGHT_COST = 0.15
 
@@ -36,7 +38,8 @@ def choose_thresholds(
     truth, classes = _truth(description, examples), description.classes
     allowed = max(_MOST_UNKNOWN_NAMED / len(classes), _LEAST_ALLOWED)
     merits: dict[str, dict[float, tuple[float, float]]] = {name: {} for name in classes}
-    for threshold in _THRESHOLDS:
+    least = _LEAST_IN_THE_OPEN if UNKNOWN in truth else 0
+    for threshold in (each for each in _THRESHOLDS if each >= least):
         trial = description.with_thresholds(dict.fromkeys(classes, threshold))
         histories = [labels_given(trial, rows) for rows in probabilities]
         given = np.array([labels[-1] for labels in histories])
