@@ -115,7 +115,8 @@ def test_a_class_that_other_sounds_are_taken_for_gets_the_higher_threshold():
     rows = {0: [0.99, 0, 0.01], 1: [0, 0.7, 0.3], 2: [0.68, 0, 0.32]}
     examples = [Example(None, label, 12) for label in rows]
     probabilities = [np.tile(row, (12, 1)) for row in rows.values()]
-    assert choose_thresholds(description, examples, probabilities) == {"a": 0.7, "b": 0.5}
+    assert choose_thresholds(description, examples, probabilities, True) == {"a": 0.7, "b": 0.5}
+    assert choose_thresholds(description, examples, probabilities, False) == {"a": 0.7, "b": 0.3}
     lax = description.with_thresholds({"a": 0.5, "b": 0.5})
     assert confusions(lax, examples, probabilities) == {"unknown": {"a": 1.0}}
 

@@ -11,9 +11,7 @@ from edge.naming.evidence import Evidence
 from train.clips.examples import Example
 
 _MOST_UNKNOWN_NAMED = 0.05  # At any moment. Kinds of sound that it never met fare far worse.
-_THRESHOLDS = [step / 20 for step in range(4, 19)]
-# Where other sounds occur, a name must be likelier than not. A DCASE set has only its classes.
-_LEAST_IN_THE_OPEN = 0.5
+_THRESHOLDS = [step / 20 for step in range(6, 19)]
 _LEAST_ALLOWED = 0.02  # For one class, so that a single example does not decide.
 _HEIGHT_COST = 0.15
 
@@ -29,17 +27,20 @@ def labels_given(description: ModelDescription, probabilities: np.ndarray) -> li
 
 
 def choose_thresholds(
-    description: ModelDescription, examples: Sequence[Example], probabilities: list[np.ndarray]
+    description: ModelDescription,
+    examples: Sequence[Example],
+    probabilities: list[np.ndarray],
+    wary: bool,
 ) -> dict[str, float]:
-    """For each class, the best F-score among thresholds that seldom give its name to `unknown`.
+    """For each class, the one with the best F-score.
 
+    If `wary`, a name must also be likelier than not, and seldom go to an `unknown` example.
     Few clips are held out, so a higher threshold must be clearly better to be chosen.
     """
     truth, classes = _truth(description, examples), description.classes
-    allowed = max(_MOST_UNKNOWN_NAMED / len(classes), _LEAST_ALLOWED)
+    allowed = max(_MOST_UNKNOWN_NAMED / len(classes), _LEAST_ALLOWED) if wary else 1
     merits: dict[str, dict[float, tuple[float, float]]] = {name: {} for name in classes}
-    least = _LEAST_IN_THE_OPEN if UNKNOWN in truth else 0
-    for threshold in (each for each in _THRESHOLDS if each >= least):
+    for threshold in (each for each in _THRESHOLDS if each >= 0.5 or not wary):
         trial = description.with_thresholds(dict.fromkeys(classes, threshold))
         histories = [labels_given(trial, rows) for rows in probabilities]
         given = np.array([labels[-1] for labels in histories])

@@ -49,7 +49,11 @@ def train_on_clips(
     log.info("Training %s on %s, from %s", CAUSAL, ", ".join(description.classes), start)
     prepare_folder(out, CAUSAL)
     training.folders[-1] += filter(None, [background.training])
-    held_out.folders[-1] += filter(None, [background.held_out])
+    # A synthetic sound may well be like one of the classes, so only recorded ones make us wary.
+    recorded = [
+        each for each in (*held_out.folders[-1], background.held_out) if each and each[0].path
+    ]
+    held_out.folders[-1] = recorded or held_out.folders[-1]
     names = [[[c.path and c.path.name for c in each] for each in own] for own in training.folders]
     identity = {"classes": list(description.classes), "clips": digest(names), "--start": start}
     checkpoint = out / "last.ckpt"
@@ -64,7 +68,7 @@ def train_on_clips(
         return {}
 
     probabilities = step_outputs(network, description, examples)
-    thresholds = choose_thresholds(description, examples, probabilities)
+    thresholds = choose_thresholds(description, examples, probabilities, wary=bool(recorded))
     description = description.with_thresholds(thresholds)
     Run(description, network, examples).save(out)
     scores = naming_scores(description, examples, probabilities)
