@@ -1,13 +1,16 @@
 """Find the bursts, or claps, in a recording."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 RATE_HZ = 16000  # Everything is measured at this rate, in the band that edge-run uses.
 STEP = RATE_HZ // 100
 _ABOVE_FLOOR = 4.0  # Powers, as ratios.
 _BELOW_PEAK = 100.0
 _BELOW_TYPICAL = 30.0
+_BELOW_NEXT = 5.0
 _SHORTEST_PAUSE_STEPS = 12
+_HELD_STEPS, _AHEAD_STEPS = 10, 20
 _LONG_STEPS = 50
 
 
@@ -25,11 +28,15 @@ def find_bursts(power: np.ndarray) -> list[slice]:
     level = np.median(power / power.mean(axis=0), axis=1)
     if not level.any():
         return []
-    peak = np.sort(level)[-8:][0]
+    # The third loudest half second, since one slammed door is not the measure of the bursts.
+    peak = np.sort(np.maximum.reduceat(level, np.arange(0, len(level), _LONG_STEPS)))[-3:][0]
     floor = np.quantile(level[level > 0], 0.1)  # Digital silence is not the room's quiet,
     if peak < _ABOVE_FLOOR * floor and not level[0]:  # unless there is no other.
         floor = 0.0
-    loud = np.flatnonzero(level > max(_ABOVE_FLOOR * floor, peak / _BELOW_PEAK))
+    # In a live room the echo fills a short pause, which then shows only against the next burst.
+    coming = _ahead(_ahead(level, _HELD_STEPS).min(axis=1), _AHEAD_STEPS).max(axis=1)
+    least = max(_ABOVE_FLOOR * floor, peak / _BELOW_PEAK)
+    loud = np.flatnonzero(level > np.maximum(least, coming / _BELOW_NEXT))
     if not len(loud):
         return []
     runs = np.split(loud, np.flatnonzero(np.diff(loud) > _SHORTEST_PAUSE_STEPS) + 1)
@@ -44,3 +51,8 @@ def find_bursts(power: np.ndarray) -> list[slice]:
         for run, keep in zip(runs, kept, strict=True)
         if keep
     ]
+
+
+def _ahead(level: np.ndarray, steps: int) -> np.ndarray:
+    """(len(level), steps): each step with those that follow it."""
+    return sliding_window_view(np.pad(level, (0, steps - 1)), steps)

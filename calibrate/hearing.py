@@ -1,5 +1,6 @@
 """From a recording to its microphones, its bursts and their paths."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,9 +29,15 @@ class Heard:
     ripple_mm: float
 
 
-def hear(samples: np.ndarray, speed_of_sound_m_s: float, least_bursts: int) -> Heard:
-    """`samples` is (samples, channels) at RATE_HZ."""
+def hear(
+    samples: np.ndarray, speed_of_sound_m_s: float, least_bursts: int, expected: Sequence[int] = ()
+) -> Heard:
+    """`samples` is (samples, channels) at RATE_HZ, and a known array names `expected` channels."""
     roles = channel_roles(samples, RATE_HZ)
+    # With no echo, three bursts let any three microphones predict a fourth, as if it were a mix.
+    doubted = [k for k, role in enumerate(roles) if role == "processed" and k in expected]
+    if len(doubted) == 1 and roles.count("microphone") == len(expected) - 1 >= FRAME_BURSTS:
+        roles[doubted[0]] = "microphone"
     bursts = find_bursts(envelope(samples[:, _microphones(roles)]))[:MOST_BURSTS]
     _check_count(len(bursts), least_bursts)
     while True:

@@ -20,7 +20,8 @@ _SMALL = 0.92  # Bearings this short are of bursts 23° off a board, or of a sma
 def check_known(
     samples: np.ndarray, known: Array, speed_of_sound_m_s: float = SPEED_OF_SOUND_M_S
 ) -> Result:
-    heard = _microphones_of(known, hear(samples, speed_of_sound_m_s, FRAME_BURSTS))
+    heard = hear(samples, speed_of_sound_m_s, FRAME_BURSTS, known.channel_map)
+    heard = _microphones_of(known, heard)
     positions_mm = 1000 * np.array(known.positions_m)
     mounting = find_mounting(known, heard)
     keys = known.model_dump(include={"name", "sphere_radius_m", "stream_hint"})

@@ -57,7 +57,9 @@ def _supported(shape: Shape, limit_mm: float) -> bool:
 
 def _advice(shapes: list[Shape], spacing: Spacing | None) -> str:
     least_noise_mm = min(shape.fit.noise_mm for shape in shapes)
-    thin = (each for each in shapes if each.depth_mm < max(0.75, 2 * least_noise_mm))
+    # Depth that a thin shape cannot explain may also have been taken for noise.
+    thin_mm = max(0.75, 2 * least_noise_mm)
+    thin = (each for each in shapes if max(each.depth_mm, each.fit.noise_mm) < thin_mm)
     shape = next(thin, shapes[-1])
     error_mm = rms(uncertainties_mm(shape))
     known = f"uncertain by {error_mm:.1f} mm" if 0.6 < error_mm < 20 else "uncertain"

@@ -46,3 +46,25 @@ def test_a_knock_before_the_bursts_is_not_one_of_them():
     starts_s = [burst.start / 16000 for burst in find_bursts(envelope(audio))]
     assert starts_s == pytest.approx([2, 3.5, 5], abs=0.05)
     assert not find_bursts(envelope(RAW[:30000]))
+
+
+def test_a_slammed_door_does_not_hide_the_bursts():
+    audio = np.pad(RAW, ((0, 8000), (0, 0)))
+    audio[-4000:-1000] = 20 * RAW[40000:43000]
+    starts_s = [burst.start / 16000 for burst in find_bursts(envelope(audio))]
+    assert starts_s[:3] == pytest.approx([2, 3.5, 5], abs=0.05)
+
+
+def test_short_pauses_part_the_bursts_in_a_live_room():
+    since_stop_s = (np.arange(130) / 100 - 1).clip(0)
+    burst_and_pause = 10 ** (-6 * since_stop_s / 0.9)  # An RT60 of 0.9 s.
+    power = np.r_[np.zeros(200), np.tile(burst_and_pause, 3)] + 1e-4
+    starts_s = [burst.start / 16000 for burst in find_bursts(power[:, None])]
+    assert starts_s == pytest.approx([2, 3.3, 4.6], abs=0.02)
+
+
+def test_a_known_microphone_with_odd_treble_is_not_taken_for_a_mix_outdoors():
+    audio = record(SQUARE, np.eye(3), Conditions(rt60_s=0, snr_db=30))
+    audio[:, 3] += 0.4 * np.diff(audio[:, 3], prepend=0)
+    assert channel_roles(audio, 16000).count("processed") == 1
+    assert hear(audio, 343, 3, range(4)).channels == [0, 1, 2, 3]

@@ -131,6 +131,13 @@ def test_what_the_bursts_cannot_support_is_refused(solve, positions, directions,
         solve(paths_mm(positions, directions), spacing=spacing)
 
 
+def test_a_thin_solid_that_is_refused_is_not_called_flat(solve):
+    left, extents, axes = np.linalg.svd(centred(SOLID[:4], 0), full_matrices=False)
+    thin = left * extents[0] * [1, 0.8, 0.1] @ axes
+    with pytest.raises(CheckFailed, match="is not flat"):
+        solve(paths_mm(thin, bursts(VARIED)))
+
+
 def test_a_spacing_must_name_microphones(solve):
     with pytest.raises(EdgeError, match="channels 0 and 7"):
         solve(paths_mm(FLAT, bursts(LEVEL)), spacing=Spacing(0, 7, 50))

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from calibrate.bursts import envelope, find_bursts
+from calibrate.depth import unexplained_depth
 from calibrate.matching import shape_error
 from calibrate.measure import measure
 from edge.localize.geometry import unit_vector
@@ -35,3 +37,13 @@ def test_a_ring_of_unmatched_microphones_needs_no_burst_from_above():
 def test_level_bursts_alone_do_not_flatten_a_tetrahedron_into_a_square():
     with pytest.raises(CheckFailed, match="one height"):
         measure(record(TETRA, level_bursts(), Conditions(claps=True)))
+
+
+@pytest.mark.parametrize(
+    ("positions", "rt60_s", "flat"), [(RING, 0.2, True), (TETRA, 0, False)], ids=["ring", "solid"]
+)
+def test_only_echo_vouches_for_a_flat_board(positions, rt60_s, flat):
+    audio = record(positions, level_bursts(), Conditions(rt60_s=rt60_s, snr_db=60))
+    audio += np.random.default_rng(0).normal(0, audio.std() / 10, audio.shape)
+    depth = unexplained_depth(audio, find_bursts(envelope(audio)), 1000 * positions[:, :2])
+    assert depth < 0.1 if flat else depth > 0.2
