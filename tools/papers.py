@@ -107,7 +107,7 @@ def papers(
         group = out / ("models" if table == "depth" else table)
         folder = group / f"{row.name.replace(' ', '')}-seed{seed}"
         if not (folder / "scores.json").exists():
-            files = {}
+            files: dict[str, Any] = {}
             for fold in range(1, folds + 1):
                 run = folder / f"fold{fold}"
                 train(

@@ -26,6 +26,9 @@ _STEADY_WEIGHT = 0.005  # Lets a held tone, which has no onsets, still be follow
 
 
 class Tracker:
+    sources: list[Track]
+    _tentative: list[Track]
+
     def __init__(self, geometry: Geometry, settings: FrontEndSettings, source_rate_hz: int) -> None:
         self._bins, self._settings, self._source_rate_hz = settings.bins, settings, source_rate_hz
         self._build(geometry)
@@ -46,8 +49,7 @@ class Tracker:
 
     def interrupt(self) -> None:
         """Drop every track and count frames from 0 again, but keep the floor."""
-        self.sources: list[Track] = []
-        self._tentative: list[Track] = []
+        self.sources, self._tentative = [], []
         self._end_frame = 0
         self.gate.reset()
         self._rest()

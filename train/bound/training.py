@@ -57,14 +57,15 @@ def train_bound(
     network = build_bound_network(description)
     budget_s = (minutes or math.inf) * 60 / len(network.branches)
     stages, trunk = {}, None
-    for name, branch in network.branches.items():
+    for name in network.branches:
+        layers = network.get_submodule(f"branches.{name}.trunk")
         if trunk:
-            branch.trunk.load_state_dict(trunk)
+            layers.load_state_dict(trunk)
         check_resumable(out / f"{name}.ckpt", identity)
         stage = Stage(name, network, training, validation, budget_s, identity)
         fit(stage, out / f"{name}.ckpt", mixed=recipe.mixed_precision)
         stage.keep_best()
-        trunk = branch.trunk.state_dict()
+        trunk = layers.state_dict()
         stages[name] = {"steps": stage.global_step, "minutes": round(stage.spent_s / 60, 2)}
     if not is_first_process():
         return {}

@@ -57,9 +57,9 @@ def plan_events(
         stop = 0
         while (start := stop + int(rng.uniform(*_GAP_RANGE_S) * RATE_HZ)) < length - RATE_HZ // 4:
             name = names[rng.integers(len(names))]
-            clip = clips[name][rng.integers(len(clips[name]))]
+            clip = clips[name][int(rng.integers(len(clips[name])))]
             size = min(int(clip.stops[-1]), int(_LONGEST_EVENT_S * RATE_HZ), length - start)
-            azimuth, elevation = grid[rng.integers(len(grid))]
+            azimuth, elevation = grid[int(rng.integers(len(grid)))]
             distance_m = int(rng.integers(1, 3))
             event = Event(name, clip.samples[:size], start, azimuth, elevation, distance_m)
             if not any(_in_one_place_at_once(event, other) for other in events):

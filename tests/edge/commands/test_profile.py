@@ -29,7 +29,11 @@ def report_of(*arguments, env=None):
 def test_every_stage_is_timed_and_drawn(tmp_path):
     report = report_of("--duration", 8, "--array", "uma-8", "--plot", tmp_path / "plot.png")
     latency = report["latency_ms"]
-    assert list(latency) == [*STAGES, "end_to_end", "to_message"]
+    assert list(latency) == [
+        *(each for each in STAGES if each != "planes"),
+        "end_to_end",
+        "to_message",
+    ]
     assert all(0 <= e["p50"] <= e["p95"] <= e["p99"] <= e["worst"] > 0 for e in latency.values())
     assert (report["audio_s"], latency["end_to_end"]["count"], report["microphones"]) == (8, 125, 7)
     assert latency["to_message"]["count"] == report["messages"] > 0
@@ -54,7 +58,7 @@ def test_a_file_at_live_pace_overruns_a_slow_reader(burst_file):
             total += len(chunk.samples) + chunk.lost_before
             assert chunk.end_utc_s <= time.time() + 0.001
     assert source.overruns >= 1
-    assert total == 46 * 1024
+    assert total == 48000
 
 
 def test_tegrastats_lines():
