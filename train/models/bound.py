@@ -16,6 +16,8 @@ from train.bound.recipe import Recipe
 from train.models.network import Network
 from train.models.trunks import CrnnTrunk, VggTrunk
 
+_SHARPNESS = 8
+
 
 class Branch(nn.Module):
     def __init__(self, recipe: Recipe, description: ModelDescription, outputs: int) -> None:
@@ -127,16 +129,25 @@ class Locator(BoundNetwork):
     """One direction a frame, as two angles or as one of `cells`: SSL-RC and its baselines."""
 
     cells: Tensor
+    bearings: Tensor
+    heights: Tensor
 
     def __init__(self, recipe: Recipe, description: ModelDescription) -> None:
         super().__init__(recipe, description, directions=len(recipe.cells) or 2)
         angles = torch.tensor(recipe.cells, dtype=torch.float32).reshape(-1, 2).deg2rad()
         self.register_buffer("cells", unit_vectors(*angles.T), persistent=False)
+        bearings = unit_vectors(angles[:, 0], 0 * angles[:, 1])[:, :2]
+        self.register_buffer("bearings", bearings.contiguous(), persistent=False)
+        self.register_buffer("heights", angles[:, 1:].contiguous(), persistent=False)
 
     def decode(self, output: Tensor) -> tuple[Tensor, Tensor]:
         if self.recipe.cells:
             # Sharpened rather than the arg max, which would jump between precisions at a near tie.
-            vectors = ((2 * output).softmax(-1) @ self.cells)[..., None, :]
+            weights = (_SHARPNESS * output).softmax(-1)
+            # Averaged apart, or azimuths that cancel would leave only the height.
+            bearing, height = (weights @ self.bearings), (weights @ self.heights)
+            length = bearing.square().sum(-1, keepdim=True).sqrt()
+            vectors = torch.cat([bearing * height.cos(), length * height.sin()], -1)[..., None, :]
         else:
             vectors = unit_vectors(*output.chunk(2, dim=-1))
         return torch.ones_like(vectors[..., :1]), vectors
