@@ -59,7 +59,7 @@ class ViewServer:
             sock=self._socket,
             process_request=self._answer,
             compression=None,
-            max_size=1,  # A page has nothing to say.
+            max_size=125,  # A page sends nothing but pongs, which must fit.
             server_header=None,
             logger=_library_log,
         )

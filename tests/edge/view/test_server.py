@@ -100,9 +100,10 @@ def test_another_sites_page_cannot_read_the_news(server):
         assert page.recv(30) == "{}"
 
 
-def test_a_page_that_speaks_is_dropped(server):
+def test_a_page_may_ping_but_is_dropped_for_anything_longer(server):
     with news_socket(server.url) as page:
-        page.send("stop")
+        assert page.ping().wait(10)
+        page.send("stop" * 40)
         with pytest.raises(ConnectionClosed):
             until(lambda: not page.recv(30))
 
