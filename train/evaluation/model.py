@@ -15,6 +15,8 @@ from firmware_config.settings import PrecisionChoice
 from train.models import Network
 from train.run import is_run, load_run
 
+_GPU_BATCH_FRAMES = 6144  # 32 of TDCAM's windows. On a CPU, one already fills the cache.
+
 
 class TorchBackend(Backend):
     """Unlike a graph, it takes input of any length."""
@@ -23,6 +25,7 @@ class TorchBackend(Backend):
 
     def __init__(self, network: Network, device: str = "cpu") -> None:
         self._network, self._device = network.eval().to(device), device
+        self.batch_frames = 1 if device == "cpu" else _GPU_BATCH_FRAMES
         self._states: dict[int, torch.Tensor] = {}
 
     @torch.inference_mode()

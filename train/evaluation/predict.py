@@ -19,11 +19,38 @@ from edge.localize.block import BLOCK_FRAMES
 from edge.localize.geometry import Geometry
 from firmware_config.array import Array
 from train.bound.scoring import angles_of
+from train.evaluation.model import TorchBackend
 from train.sets.cache import Features
 
 _UNDIVIDED_FRAMES = 6016  # A minute of TDCAM's. Longer files are still cut, to bound memory.
 _STEP_S = 0.1
 _HINDSIGHT_S = 0.5
+
+
+class _Batches:
+    """Collects windows and runs them together. In place of their output, gives its row numbers."""
+
+    def __init__(self, backend: Backend, size: int, steps: int) -> None:
+        self._backend, self._size, self._steps = backend, size, steps
+        self._waiting: list[np.ndarray] = []
+        self._outputs: list[np.ndarray] = []
+        self._rows = 0
+
+    def add(self, window: np.ndarray) -> np.ndarray:
+        if len(self._waiting) == self._size:
+            self._run()
+        self._waiting.append(window.copy())
+        self._rows += self._steps
+        return np.arange(self._rows - self._steps, self._rows)[None]
+
+    def finish(self) -> np.ndarray:
+        """A row for each step of each window."""
+        self._run()
+        return np.concatenate(self._outputs)
+
+    def _run(self) -> None:
+        self._outputs.append(np.concatenate(self._backend.infer(np.concatenate(self._waiting))))
+        self._waiting.clear()
 
 
 def predict_bound(
@@ -35,12 +62,19 @@ def predict_bound(
         frames = min(_UNDIVIDED_FRAMES, cached.frames + -cached.frames % bound.decision_frames)
         whole = {"window_frames": frames, "hop_frames": frames, "lookahead_frames": 0}
         bound = bound.model_copy(update=whole)
-    window, standardise = SlidingWindow(bound, backend.infer), Standardiser(bound.standardisation)
-    parts = []
+    size = (
+        max(1, backend.batch_frames // bound.window_frames)
+        if isinstance(backend, TorchBackend)
+        else 1
+    )
+    batches = _Batches(backend, size, bound.window_frames // bound.frames_per_output)
+    window, standardise = SlidingWindow(bound, batches.add), Standardiser(bound.standardisation)
+    rows = []
     for start in range(0, cached.frames, bound.window_frames):
         planes = standardise(cached.read(start, bound.window_frames))
-        parts += [outputs for _, outputs in window.push(planes)]
-    outputs = np.concatenate([*parts, *window.finish()])
+        rows += [reported for _, reported in window.push(planes)]
+    rows += window.finish()
+    outputs = batches.finish()[np.concatenate(rows)]
     steps, tracks = np.nonzero(outputs[..., 0] >= description.track_thresholds)
     edges = (steps[:, None] + [0, 1]) * bound.frames_per_output - 0.5
     times_s = cached.first_centre_s + edges * cached.hop_s

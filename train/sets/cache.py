@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from edge.audio.choose import open_source
-from edge.blas import OneBlasThread
 from edge.bound.planes import Planes
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stream import SpectrumStream
 from edge.inference.bound import Input
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
-from train.progress import tracked
+from train.cores import on_all_cores
 
 _VERSION = 1  # Raise this when the features change, so that old files are not used.
 _PIECE_SAMPLES = 1 << 15
@@ -53,10 +52,9 @@ class FeatureCache:
         """Make the files that are missing. Processes of one run start at different places."""
         share = int(os.environ.get("LOCAL_RANK", 0)) / int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         first = int(share * len(paths))
-        with OneBlasThread():
-            for audio in tracked([*paths[first:], *paths[:first]], "Features"):
-                if not self._path(audio).exists():
-                    self._write(audio)
+        turned = dict.fromkeys([*paths[first:], *paths[:first]])
+        missing = [audio for audio in turned if not self._path(audio).exists()]
+        on_all_cores(self._write, missing, "Features")
         return [Features(self._path(audio), self._settings.hop_s) for audio in paths]
 
     def _path(self, audio: Path) -> Path:
@@ -64,6 +62,8 @@ class FeatureCache:
         return self.folder / _digest((audio.resolve(), status.st_size, status.st_mtime_ns))
 
     def _write(self, audio: Path) -> None:
+        if self._path(audio).exists():  # Another process of the run came first.
+            return
         draft = self.folder / f".draft.{os.uname().nodename}.{os.getpid()}"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)

@@ -1,10 +1,12 @@
 """Write a set of scenes in the TAU 2019 layout. No clip and no room is in two splits."""
 
 import csv
+import io
 import logging
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count, cycle, islice
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -18,12 +20,12 @@ from firmware_config.array import Array
 from firmware_config.errors import EdgeError
 from train.clips.clip import Clip
 from train.clips.folders import read_classes
+from train.cores import on_all_cores
 from train.evaluation.labels import TAU_CLASSES
-from train.progress import tracked
 from train.sets.layout import ARRAY_NAME, CLASSES_NAME, audio_format
 from train.synth.pickup import RATE_HZ, Pickup
 from train.synth.room import Room
-from train.synth.scene import Event, direction_grid, plan_events, render_scene
+from train.synth.scene import Event, direction_grid, peak, plan_events, render_scene
 
 log = logging.getLogger(__name__)
 
@@ -110,28 +112,35 @@ def _write_scenes(
     audio_folder, label_folder = out / f"{audio_format(array)}_dev", out / "metadata_dev"
     audio_folder.mkdir()
     label_folder.mkdir()
-    made, events_made = dict.fromkeys(splits, 0), 0
-    for index in tracked(range(files), "Scenes"):
-        split = order[index % len(order)]
-        number, made[split] = made[split], made[split] + 1
+
+    def write(scene: tuple[int, int]) -> int:
+        split, number = scene
         room_number, overlap = number % _ROOMS_IN_A_SPLIT, settings.overlap or number % 2 + 1
         room = Room.draw(np.random.default_rng([settings.seed, 1, split, room_number]))
         rng = np.random.default_rng([settings.seed, 2, split, number])
         events = plan_events(splits[split], grid, length, overlap, rng)
         audio = render_scene(events, length, room, pickup, settings.snr_db, rng)
         stem = f"split{split}_ir{room_number}_ov{overlap}_{number + 1}"
-        with (audio_folder / f"{stem}.wav").open("wb") as file:
-            soundfile.write(file, _as_stream(audio, array), RATE_HZ, "PCM_16", format="WAV")
+        _write_stream(audio_folder / f"{stem}.wav", audio, array)
         _write_labels(label_folder / f"{stem}.csv", events)
-        events_made += len(events)
-    return {"files": files, "events": events_made}
+        return len(events)
+
+    numbers = {split: count() for split in splits}
+    scenes = [(split, next(numbers[split])) for split in islice(cycle(order), files)]
+    return {"files": files, "events": sum(on_all_cores(write, scenes, "Scenes"))}
 
 
-def _as_stream(audio: np.ndarray, array: Array) -> np.ndarray:
+def _write_stream(path: Path, audio: np.ndarray, array: Array) -> None:
     """As the array's card would give it, so that the array file fits the scenes too."""
-    stream = np.zeros((audio.shape[1], array.wanted_channels), np.float32)
-    stream[:, array.channel_map] = audio.T / np.array(array.gains or 1, np.float32)
-    return stream / max(1, np.abs(stream).max())
+    audio /= np.array(array.gains or [1], np.float32)[:, None]
+    audio /= max(1, peak(audio))
+    stream = np.zeros((audio.shape[1], array.wanted_channels), np.int16)
+    for channel, samples in zip(array.channel_map, audio, strict=True):
+        stream[:, channel] = np.floor(samples * 32768).clip(max=32767)
+    # Encoded apart, since libsndfile would hide why a write failed.
+    encoded = io.BytesIO()
+    soundfile.write(encoded, stream, RATE_HZ, format="WAV")
+    path.write_bytes(encoded.getbuffer())
 
 
 def _write_labels(path: Path, events: Sequence[Event]) -> None:

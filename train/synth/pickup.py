@@ -73,7 +73,10 @@ class Pickup:
             band[:] = self._mixers[(index + 1) // 2] @ band
         if pink:
             spectrum /= np.sqrt(fft.rfftfreq(size, 1 / RATE_HZ).clip(80)).astype(np.float32)
-        return fft.irfft(spectrum, size)[:, :samples] * (size / 2) ** 0.5
+        noise = spectrum.view(np.float32)[:, :samples]  # In place, as a scene's is large.
+        for row, channel in zip(noise, spectrum, strict=True):
+            row[:] = fft.irfft(channel, size)[:samples] * (size / 2) ** 0.5
+        return noise
 
     def _places(self, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         angles = np.arccos((self._axes @ directions.T).clip(-1, 1))

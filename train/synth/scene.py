@@ -93,4 +93,9 @@ def render_scene(
         target = audio[:, event.start : event.start + wet.shape[1]]
         scale = scene_rms * gain / wet[0, : len(event.samples)].std()
         target += wet[:, : target.shape[1]] * scale
-    return audio / max(1, np.abs(audio).max() / 0.98)
+    audio /= max(1, peak(audio) / 0.98)
+    return audio
+
+
+def peak(audio: np.ndarray) -> float:
+    return float(max(audio.max(), -audio.min()))
