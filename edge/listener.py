@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edge.audio.samples import SampleCheck
 from edge.blas import OneBlasThread
 from edge.choose_detector import open_detector
 from edge.detector import Detection
@@ -21,7 +22,6 @@ from edge.localize.tracker import MOST_SOURCES
 from edge.message import Message
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
-from firmware_config.errors import EdgeError
 from firmware_config.settings import BackendName, PrecisionChoice, default_name
 
 # Long input is taken in pieces, which bounds memory and stays in cache.
@@ -68,6 +68,7 @@ class Listener:
         self._monitor = Monitor(self._geometry, manifest.front_end, sample_rate_hz)
         self._selection = self._monitor.selection
         self._in_use = self._selection.microphones
+        self._checked = SampleCheck(self.array)
         self._one_blas_thread = OneBlasThread()
         self.reset()
 
@@ -162,21 +163,10 @@ class Listener:
 
     def _begin_stretch(self) -> None:
         self._stretch_start_s = self._read_s
+        self._checked.reset()
         self.front_end.reset()
         self._monitor.interrupt()
         self.detector.interrupt()
-
-    def _checked(self, samples: np.ndarray) -> np.ndarray:
-        samples = np.asarray(samples)
-        samples = samples[:, None] if samples.ndim == 1 else samples
-        pcm = samples.dtype in (np.int16, np.int32)
-        if samples.ndim != 2 or not (pcm or samples.dtype.kind == "f"):
-            raise EdgeError(
-                f"samples are {samples.dtype} of shape {samples.shape}; "
-                "give (samples, channels) of int16, int32 or floats"
-            )
-        self.array.check_stream(samples.shape[1], "the (samples, channels) input")
-        return samples
 
     def _frame_time_s(self, frame: float) -> float:
         return self._stretch_start_s + max(0, self.front_end.first_centre_s + frame * self._hop_s)

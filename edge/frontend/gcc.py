@@ -6,12 +6,11 @@ import numpy as np
 
 from edge.frontend.fixed import quantise
 from edge.frontend.settings import FrontEndSettings
-from edge.frontend.stft import Spectra
+from edge.frontend.stft import OFFSET_BINS, Spectra
 
 PHASOR_BITS = 11
 CROSS_BITS = 2 * PHASOR_BITS
 FADE_BITS = 12  # Bins more than 72 dB below the frame's peak hold little but rounding noise.
-OFFSET_BINS = 2  # These hold any DC offset, which must not count as the peak.
 LEAST_DIVISOR = 2.0**7  # So that the root's truncation lengthens a phasor by under 1%.
 RECIPROCAL_BITS = 28
 NARROW_CROSS_BITS = 7

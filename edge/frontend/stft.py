@@ -17,6 +17,9 @@ FIRST_TABLE_BITS = 25  # 2^23 * 2^25 * a window that sums to 16 over a column: 2
 GUARD_BITS = 1  # Kept below the sample's last bit between the stages, leaving 2^28.
 SECOND_TABLE_BITS = 18  # 2^28 * 2^18 * at most 64 columns: 2^52.
 MANTISSA_BITS = 23
+OFFSET_BINS = 2  # With a Hann window, these hold any DC offset.
+# Times the other bins' peak. A larger offset would push a quiet sound out of the mantissas.
+_MOST_OFFSET = 16
 _RESIDUES = ROWS // 2 + 1
 _VALUES_IN_CACHE = 48 << 10
 
@@ -92,12 +95,24 @@ class Stft:
         unordered.view(complex).reshape(count, -1).take(self._order, 1, mantissa, "clip")
 
         parts = mantissa.view(float).reshape(frames, -1)
-        shift = bit_length(np.maximum(parts.max(axis=1), -parts.min(axis=1))) - MANTISSA_BITS
+        shift = _peak_bits(out.mantissa.view(float)) - MANTISSA_BITS
         parts *= np.ldexp(1.0, -shift)[:, None]
         np.rint(parts, out=parts)
         squares = np.square(parts.ravel(), out=partial[: parts.size])
         np.add(squares[::2], squares[1::2], out=out.power.ravel())
         out.exponent[:] += shift - (SAMPLE_BITS + GUARD_BITS + SECOND_TABLE_BITS)
+
+
+def _peak_bits(parts: np.ndarray) -> np.ndarray:
+    """Of each frame in (frames, channels, 2 * bins). A DC offset is first cut down, in place."""
+    low = parts[..., : 2 * OFFSET_BINS]
+    sizes = np.abs(parts)
+    peak = sizes.reshape(len(parts), -1).max(axis=1)
+    sizes[..., : 2 * OFFSET_BINS] = 0
+    most = sizes.reshape(len(parts), -1).max(axis=1) * _MOST_OFFSET
+    if (peak > most).any():
+        low.clip(-most[:, None, None], most[:, None, None], out=low)
+    return bit_length(np.minimum(peak, most))
 
 
 def _first_stage_tables(size: int) -> np.ndarray:

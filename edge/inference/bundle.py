@@ -9,9 +9,11 @@ from pydantic import ValidationError
 
 from edge.inference.manifest import FORMAT_VERSION, Manifest
 from firmware_config.errors import EdgeError, describe, refuse_newer
+from firmware_config.text_file import read_text
 
 MANIFEST_NAME = "model.json"
 STARTER = Path(__file__).parent.parent / "starter"
+_LARGEST_MB = 16
 _REPAIR = "copy the bundle again, or rerun edge-export"
 
 
@@ -46,10 +48,8 @@ def load_bundle(folder: str | Path | None = None) -> Bundle:
     """The bundle in `folder`, or the starter bundle."""
     path = Path(folder or STARTER) / MANIFEST_NAME
     try:
-        fields = json.loads(path.read_bytes())
-    except OSError as error:
-        raise EdgeError(f"{path}: {error.strerror}; name a folder made by edge-export") from error
-    except ValueError as error:
+        fields = json.loads(read_text(path, _LARGEST_MB, "name a folder made by edge-export"))
+    except (ValueError, RecursionError) as error:
         raise EdgeError(f"{path}: not valid JSON ({error}); {_REPAIR}") from error
     version = fields.get("format_version") if isinstance(fields, dict) else None
     try:

@@ -112,7 +112,8 @@ def test_the_channel_map_and_gains_are_applied():
 @pytest.mark.parametrize(
     ("samples", "cause"),
     [
-        (np.zeros((4, 1000)), "has 1000 channels"),
+        (np.zeros((4, 1000)), "has 1000 channels.*transpose"),
+        (np.full((1000, 4), 900.0), "reach 900, where full scale is 1"),
         (np.zeros(1000), "has 1 channel,"),
         (np.zeros((1000, 4), np.int64), "int64"),
         (np.zeros((2, 1000, 4)), "shape"),
@@ -134,3 +135,18 @@ def test_wrong_samples_are_refused(samples, cause):
 def test_wrong_options_are_refused(options, cause):
     with pytest.raises(EdgeError, match=cause):
         listen([], **options)
+
+
+@pytest.mark.parametrize("peak", [1e-3, 1e-4])
+def test_a_quiet_sound_is_heard_on_a_large_offset(peak):
+    [event] = hear(SQUARE, one_burst() * 2 * peak + [0.9, -0.3, 0.1, 0])
+    assert (event["azimuth"], event["elevation"]) == pytest.approx((60, 20), abs=5)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_samples_that_are_not_numbers_make_no_event(value, caplog):
+    audio = one_burst() + 0.3
+    audio[5000::9001] = audio[7000:7500, 2] = value
+    [event] = hear(SQUARE, audio)
+    assert event["azimuth"] == pytest.approx(60, abs=3)
+    assert caplog.text.count("NaN") == 1

@@ -45,6 +45,8 @@ def spectrum(frame):
         angle = -2 * np.pi * (k * np.arange(columns) % size) / size
         (a, b), cos, sin = first[k % 32], q(np.cos(angle), 18), q(np.sin(angle), 18)
         real[:, wanted], imaginary[:, wanted] = a @ cos - b @ sin, sign * (a @ sin + b @ cos)
+    most = 16 * max(np.abs(real[:, 2:]).max(), np.abs(imaginary[:, 2:]).max())
+    real, imaginary = real.clip(-most, most), imaginary.clip(-most, most)  # A DC offset.
     shift = int(max(np.abs(real).max(), np.abs(imaginary).max())).bit_length() - 23
     return round_shift(real, shift), round_shift(imaginary, shift), shift - 42 - headroom
 
