@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 _HIGHEST = 4.0  # Filters and codecs overshoot, and saturating a peak by this much does little harm.
 _STRAY_SAMPLES = 16  # In one chunk, so few high samples are a glitch and not the sound's level.
-_HIGHEST_SCALE = 2.0**32  # No program scales its samples beyond this, so the bytes are damaged.
+HIGHEST_SCALE = 2.0**32  # No program scales its samples beyond this, so the bytes are damaged.
 
 
 class Mender:
@@ -65,7 +65,7 @@ def gain_to_fit(chunks: Iterable[np.ndarray], name: str) -> float:
             continue
         sizes = np.abs(samples[np.isfinite(samples)])
         any_number |= bool(len(sizes))
-        if len(sizes) > _STRAY_SAMPLES and sizes.max() <= _HIGHEST_SCALE:
+        if len(sizes) > _STRAY_SAMPLES and sizes.max() <= HIGHEST_SCALE:
             peak = max(peak, float(np.partition(sizes, -_STRAY_SAMPLES)[-_STRAY_SAMPLES]))
     if not any_number:
         raise EdgeError(f"{name}: every sample is NaN or infinite; record or export it again")

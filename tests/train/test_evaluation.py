@@ -91,7 +91,7 @@ def test_a_spreadsheets_copy_reads_the_same(tmp_path):
         (read_tau_reference, "knock,0,1,0,0,1", "line 1: the first line must name"),
         (read_tau_reference, HEADER + "knock,2,1,0,0,1", "line 2: times must run forward"),
         (read_tau_predictions, "0,0,0,0\n0,11,0,0", "line 2: unknown class 11"),
-        (read_tau_predictions, "0;0;0;0", "line 1: needs 4 values"),
+        (read_tau_predictions, "0;0;0", "line 1: needs 4 values"),
         (read_tau_predictions, "0,0,nan,0", "line 1: has a value that is not finite"),
         (lambda path: read_frames(path, 13), "0,0,0,1,0,0", "line 1: the last three columns"),
         (lambda path: read_frames(path, 13), "0,0,0,10,0\n1,0,0,10,0,5", "line 2: needs 5"),

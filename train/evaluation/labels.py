@@ -1,15 +1,24 @@
 """Read the DCASE label formats."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
 from edge.localize.geometry import azimuth_elevation_deg
 from firmware_config.errors import EdgeError
-from train.evaluation.table import check_width, named_rows, numbers, rows
+from firmware_config.text_file import read_text
+from train.evaluation.table import (
+    THOUSANDS,
+    check_width,
+    named_rows,
+    numbers,
+    rows,
+    two_readings,
+)
 
 TAU_CLASSES = (
     *("knock", "drawer", "clearthroat", "phone", "keysDrop", "speech"),
@@ -19,6 +28,7 @@ _TAU_COLUMNS = ("sound_event_recording", "start_time", "end_time", "azi", "ele")
 FRAMES_PER_S = {"dcase2019": 50, "dcase2023": 10}
 TAU_FRAMES = 3000
 _MOST_FRAMES = 864_000  # A day, in 100 ms frames.
+_LARGEST_CLASS_LIST_MB = 1
 
 
 class Label(NamedTuple):
@@ -30,8 +40,11 @@ class Label(NamedTuple):
 
 def files_by_stem(folder: Path, *suffixes: str) -> dict[str, Path]:
     paths: dict[str, Path] = {}
-    for path in sorted(folder.rglob("[!.]*")):
-        if path.suffix.lower() in suffixes and paths.setdefault(path.stem, path) != path:
+    for path in sorted(folder.rglob("*")):
+        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if hidden or path.suffix.lower() not in suffixes:
+            continue
+        if paths.setdefault(path.stem, path) != path:
             raise EdgeError(f"{path}: has the same name as {paths[path.stem]}; remove one")
     if not paths:
         raise EdgeError(f"{folder}: no {suffixes[0]} files here; check the path")
@@ -40,10 +53,7 @@ def files_by_stem(folder: Path, *suffixes: str) -> dict[str, Path]:
 
 def read_class_names(path: Path) -> tuple[str, ...]:
     """One name a line, in the order of their numbers."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise EdgeError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+    lines = normalize("NFC", read_text(path, _LARGEST_CLASS_LIST_MB)).splitlines()
     names = tuple(filter(None, map(str.strip, lines)))
     if not names or len(set(names)) < len(names):
         raise EdgeError(f"{path}: must name each class once, on a line of its own")
@@ -54,7 +64,7 @@ def read_tau_spans(path: Path, classes: Sequence[str] = TAU_CLASSES) -> np.ndarr
     """A row for each event: start_s, stop_s, class, azimuth_deg, elevation_deg."""
     spans = []
     for place, (name, *cells) in named_rows(path, _TAU_COLUMNS):
-        if name not in classes:
+        if (name := normalize("NFC", name)) not in classes:
             raise EdgeError(f"{place}: unknown class {name!r}; use one of {', '.join(classes)}")
         start_s, end_s, azimuth, elevation = numbers(place, cells)
         if not 0 <= start_s <= end_s <= _MOST_FRAMES / 10:
@@ -91,15 +101,15 @@ def frame_labels(spans: np.ndarray, frames_per_s: int) -> list[Label]:
 def read_tau_predictions(path: Path, classes: int = len(TAU_CLASSES)) -> list[Label]:
     """frame, class, azimuth, elevation"""
     labels = []
-    for place, cells in rows(path):
-        check_width(place, cells, 4)
-        labels.append(_label(place, classes, *numbers(place, cells)))
+    for place, values in _frame_rows(path):
+        check_width(place, values, 4)
+        labels.append(_label(place, classes, *values))
     return [label for label in labels if label.frame < TAU_FRAMES]
 
 
 def read_frames(path: Path, classes: int) -> list[Label]:
     """From 2020 on: frame, class, source, then two angles or x, y, z, and perhaps a distance."""
-    table = [(place, numbers(place, cells)) for place, cells in rows(path)]
+    table = list(_frame_rows(path))
     if not table:
         return []
     for place, values in table:
@@ -110,6 +120,14 @@ def read_frames(path: Path, classes: int) -> list[Label]:
         angles = azimuth_elevation_deg(*where[:3]) if cartesian else where[:2]
         labels.append(_label(place, classes, frame, class_index, *angles))
     return labels
+
+
+def _frame_rows(path: Path) -> Iterator[tuple[str, list[float]]]:
+    for place, cells in rows(path):
+        # A program that writes frame 1 as 1.000 writes the class with decimals too.
+        if THOUSANDS.fullmatch(cells[0]) and "".join(cells[1:2]).isdigit():
+            raise two_readings(place, cells[0])
+        yield place, numbers(place, cells)
 
 
 def _is_cartesian(table: list[tuple[str, list[float]]]) -> bool:

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.audio.file import FileSource
-from edge.frontend.fixed import to_q23
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
 from train.evaluation.table import named_rows, numbers
+from train.sets.channel import read_first_microphone
 from train.sets.layout import ARRAY_NAME, DIRECTIONS_NAME, DataSet, Recording, SplitName
 
 _PARTS: dict[SplitName, tuple[float, float]] = {
@@ -26,30 +25,34 @@ def read_direction_set(root: Path, array: Array | None) -> DataSet:
         raise EdgeError(f"{root}: has no {ARRAY_NAME}; give --array the array that recorded it")
     splits: dict[SplitName, list[Recording]] = {name: [] for name in _PARTS}
     rows = named_rows(root / DIRECTIONS_NAME, ("file", "azimuth", "elevation"))
+    listed: set[Path] = set()
     for place, (name, *angles) in rows:
+        path = root / name.replace("\\", "/")  # As Windows writes a subfolder.
         azimuth, elevation = numbers(place, angles)
         if abs(azimuth) > 360 or abs(elevation) > 90:
             raise EdgeError(f"{place}: {azimuth:g}, {elevation:g} is no direction in degrees")
-        if not (root / name).is_file():
+        if not path.is_file():
             raise EdgeError(f"{place}: there is no recording {name!r}; correct the name")
-        starts_s = _loud_slices(root / name, array) * _SLICE_S
+        if path in listed:
+            raise EdgeError(f"{place}: {name!r} is listed twice; give each recording one direction")
+        listed.add(path)
+        starts_s = _loud_slices(path, array) * _SLICE_S
         for split, shares in _PARTS.items():
             own_s = starts_s[slice(*(round(share * len(starts_s)) for share in shares))]
             if len(own_s):
                 label = np.tile([0, (azimuth + 180) % 360 - 180, elevation], (len(own_s), 1))
                 spans = np.column_stack([own_s, own_s + _SLICE_S, label])
-                splits[split].append(Recording(root / name, spans, (own_s[0], spans[-1, 1])))
+                splits[split].append(Recording(path, spans, (own_s[0], spans[-1, 1])))
+    if not listed:
+        raise EdgeError(f"{root / DIRECTIONS_NAME}: lists no recording; add a row for each")
     return DataSet(root, array, (), "dcase2023", splits)
 
 
 def _loud_slices(path: Path, array: Array) -> np.ndarray:
     """Pauses have no direction. A steady sound has no pauses, and is kept whole."""
-    with FileSource(path) as source:
-        array.check_stream(source.channels, source.name)
-        channel = array.channel_map[0]
-        samples = np.concatenate([to_q23(chunk.samples[:, channel]) for chunk in source])
-    edges = np.arange(0, len(samples), _SLICE_S * source.rate_hz).astype(int)
-    power = np.add.reduceat(np.square(samples - samples.mean()), edges)
+    samples, rate_hz = read_first_microphone(path, array)
+    edges = np.arange(0, len(samples), _SLICE_S * rate_hz).astype(int)
+    power = np.add.reduceat(np.square(samples), edges)
     quiet, loud = np.percentile(power, 10), np.sort(power)[-_LOUDEST_SLICES:].mean()
     if not loud:
         raise EdgeError(f"{path}: is silent; record it again")

@@ -1,3 +1,5 @@
+import os
+import threading
 import tracemalloc
 
 import numpy as np
@@ -44,13 +46,93 @@ def test_a_long_file_is_not_held_in_memory(tmp_path):
     assert peak < 2e6
 
 
-def test_a_header_that_says_no_frames_is_named(burst_file):
-    content = bytearray(burst_file.read_bytes())
+def claim(path, data_bytes):
+    content = bytearray(path.read_bytes())
     size_at = content.index(b"data") + 4
-    content[4:8] = content[size_at : size_at + 4] = bytes(4)
-    burst_file.write_bytes(content)
-    with pytest.raises(EdgeError, match="header says 0 frames"):
+    content[4:8] = content[size_at : size_at + 4] = data_bytes.to_bytes(4, "little")
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("data_bytes", "cause"), [(0, "says 0 frames"), (128000, "covers only the first 1.0 s")]
+)
+def test_a_header_that_leaves_audio_out_is_named(burst_file, data_bytes, cause):
+    claim(burst_file, data_bytes)
+    with pytest.raises(EdgeError, match=f"header {cause}"):
         read_all(burst_file)
+
+
+@pytest.mark.parametrize("tail", [b"iXML\x28\x23\0\0" + b"x" * 9000, b"ID3\4" * 2000, bytes(9000)])
+def test_metadata_or_padding_after_the_audio_is_no_fault(burst_file, tail, caplog):
+    whole = read_all(burst_file)
+    burst_file.write_bytes(burst_file.read_bytes() + tail)
+    assert np.array_equal(read_all(burst_file), whole)
+    assert not caplog.text
+
+
+def test_files_written_to_a_pipe_are_read_whole(burst_file, tmp_path):
+    whole, flac = read_all(burst_file), tmp_path / "piped.flac"
+    claim(burst_file, 0xFFFFFFFF)
+    soundfile.write(flac, whole, 16000)
+    flac.write_bytes(flac.read_bytes()[:22] + bytes(4) + flac.read_bytes()[26:])
+    assert np.array_equal(read_all(burst_file), whole)
+    assert np.array_equal(read_all(flac), whole)
+
+
+@pytest.mark.parametrize("container", ["WAV", "RF64", "W64", "AIFF"])
+def test_a_cut_off_file_is_read_as_far_as_it_goes(tmp_path, container, caplog):
+    soundfile.write(tmp_path / "cut", one_burst(), 16000, format=container)
+    whole = read_all(tmp_path / "cut")
+    os.truncate(tmp_path / "cut", 200001)
+    assert np.array_equal(read_all(tmp_path / "cut")[:24900], whole[:24900])
+    assert caplog.text.count("shorter than its header says") == 1
+
+
+@pytest.mark.parametrize("scale", [2**4, 2**15, 2**31])
+def test_floats_far_above_full_scale_are_turned_down_whole(tmp_path, scale, caplog):
+    audio = (one_burst(duration_s=5, onset_s=4) * 1.9).astype(np.float32)
+    soundfile.write(tmp_path / "loud.wav", audio * scale, 16000, "FLOAT")
+    assert np.array_equal(read_all(tmp_path / "loud.wav"), audio)
+    assert "turned down" in caplog.text
+
+
+@pytest.mark.parametrize("value", [np.nan, -np.inf, 1e6, 1e30])
+def test_stray_floats_are_bridged_and_turn_nothing_down(tmp_path, value, caplog):
+    audio = np.full((60000, 4), 0.25)
+    audio[100] = audio[49152, 2] = value
+    soundfile.write(tmp_path / "stray.wav", audio, 16000, "FLOAT")
+    assert (read_all(tmp_path / "stray.wav") == 0.25).all()
+    assert caplog.text.count("are bridged") == 1
+
+
+def test_a_pipe_cannot_be_turned_down_and_is_refused(tmp_path):
+    loud, pipe = tmp_path / "loud.wav", tmp_path / "pipe"
+    soundfile.write(loud, np.full((100, 4), 900.0), 16000, "FLOAT")
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_bytes, args=[loud.read_bytes()]).start()
+    with pytest.raises(EdgeError, match="reach 900, where full scale is 1"):
+        read_all(pipe)
+
+
+@pytest.mark.parametrize(("gain", "warned"), [(2e-4, True), (2e-2, False)])
+def test_sound_that_is_lost_in_16_bit_rounding_is_named(tmp_path, gain, warned, caplog):
+    soundfile.write(tmp_path / "quiet.wav", one_burst() * gain + [0.5, 0, 0, 0], 16000)
+    read_all(tmp_path / "quiet.wav")
+    assert ("so quiet" in caplog.text) == warned
+
+
+@pytest.mark.parametrize(
+    ("samples", "cause"),
+    [
+        (np.full((100, 4), np.nan), "every sample is NaN"),
+        (np.zeros((100, 65)), "65 channels, and the limit is 64"),
+        (np.zeros((0, 4)), "holds no audio"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_named(tmp_path, samples, cause):
+    soundfile.write(tmp_path / "a.wav", samples, 16000, "FLOAT")
+    with pytest.raises(EdgeError, match=cause):
+        read_all(tmp_path / "a.wav")
 
 
 def test_a_cut_off_flac_is_named(tmp_path):
