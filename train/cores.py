@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from edge.blas import OneBlasThread
 from firmware_config.errors import EdgeError
 from train.progress import tracked
 
@@ -22,14 +23,18 @@ _MOST_WORKERS = 16  # A container may see far more cores than its memory is mean
 _job: Callable[[Any], Any]  # A worker's own.
 
 
+def usable_cores() -> int:
+    """One where it is not safe to fork."""
+    return min(len(os.sched_getaffinity(0)), _MOST_WORKERS) if sys.platform == "linux" else 1
+
+
 def on_all_cores(
     job: Callable[[_Item], _Result], items: Sequence[_Item], title: str
 ) -> list[_Result]:
     """Results in order, with a progress bar. Workers are forked, so `job` may hold much data."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1  # Fork is safe there.
-    workers = min(cores, len(items), _MOST_WORKERS)
+    workers = min(usable_cores(), len(items))
     if workers < 2:
-        with threadpool_limits(1):
+        with OneBlasThread():
             return [job(item) for item in tracked(items, title)]
     # A clip's decoder has threads. A worker that collected one would wait for them for ever.
     gc.collect()
@@ -50,6 +55,8 @@ def _start_worker(job: Callable[[Any], Any]) -> None:
     global _job
     _job = job
     threadpool_limits(1)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)  # Its threads do not survive a fork.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

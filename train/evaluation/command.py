@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from typer import Argument, Option
 
 from edge.command_line import print_result, run_command
@@ -83,7 +84,7 @@ def _score(
 
 def _draw(
     out: Path,
-    files: Iterable[tuple[str, Sequence[list[Label]]]],
+    files: Iterable[tuple[str, Sequence[list[Label] | np.ndarray]]],
     classes: Sequence[str],
     metrics: MetricsName,
 ) -> None:

@@ -15,9 +15,10 @@ from firmware_config.settings import PrecisionChoice
 from train.bound.describe import to_cells
 from train.bound.scoring import errors_deg
 from train.bound.segments import as_told
+from train.cores import on_all_cores
 from train.evaluation import dcase2019, dcase2023
-from train.evaluation.labels import FRAMES_PER_S, TAU_FRAMES, Label, frame_labels, tau_labels
-from train.evaluation.matching import WITHIN_DEG, by_frame
+from train.evaluation.labels import FRAMES_PER_S, TAU_FRAMES, frame_labels, tau_labels
+from train.evaluation.matching import WITHIN_DEG, as_table
 from train.evaluation.model import open_model
 from train.evaluation.predict import predict_any_array, predict_bound
 from train.progress import tracked
@@ -28,12 +29,12 @@ from train.sets.layout import DataSet, MetricsName, SplitName
 
 @dataclass(frozen=True)
 class Answers:
-    """For each recording's name, its references and the predictions."""
+    """For each recording's name, tables of its references and of the predictions."""
 
     description: ModelDescription
     classes: tuple[str, ...]
     metrics: MetricsName
-    files: dict[str, tuple[list[Label], list[Label]]]
+    files: dict[str, tuple[np.ndarray, np.ndarray]]
 
     def scores(self) -> dict[str, Any]:
         if not self.description.classes:
@@ -46,15 +47,13 @@ class Answers:
         """Over the frames in which one source sounds alone."""
         pairs = []
         for references, predictions in self.files.values():
-            found = by_frame(predictions)
-            pairs += [
-                (*labels[0][2:], *found[frame][0][2:])
-                for frame, labels in by_frame(references).items()
-                if len(labels) == 1 and frame in found
-            ]
-        if not pairs:
+            _, rows, counts = np.unique(references[:, 0], return_index=True, return_counts=True)
+            alone = references[rows[counts == 1]]
+            _, true, found = np.intersect1d(alone[:, 0], predictions[:, 0], return_indices=True)
+            pairs.append(np.hstack([alone[true, 2:], predictions[found, 2:]]))
+        true_deg, found_deg = np.hsplit(np.concatenate(pairs), 2)
+        if not len(true_deg):
             raise EdgeError("no source in this split sounds alone; choose another --split")
-        true_deg, found_deg = np.hsplit(np.array(pairs), 2)
         errors = errors_deg(self.description, found_deg, true_deg)
         scores: dict[str, Any] = {
             "doa_error_deg": float(errors.mean()),
@@ -93,24 +92,38 @@ def answer(
         bound.check_array(data.array)
         cache = FeatureCache(description.front_end, bound.inputs, data.array)
         features = cache.fill([each.audio for each in recordings])
-    files = {}
+
+    def label(index: int) -> tuple[np.ndarray, np.ndarray]:
+        if bound:
+            spans = predict_bound(description, backend, features[index], undivided)
+        else:
+            spans = predict_any_array(description, backend, recordings[index].audio, data.array)
+        spans[:, 2] = numbers[spans[:, 2].astype(int)]
+        return _tables(recordings[index].spans, spans[spans[:, 2] >= 0], geometry, metrics)
+
+    indices = range(len(recordings))
     with backend:
-        for index, recording in enumerate(tracked(recordings, "Scoring")):
-            if bound:
-                spans = predict_bound(description, backend, features[index], undivided)
-            else:
-                spans = predict_any_array(description, backend, recording.audio, data.array)
-            spans[:, 2] = numbers[spans[:, 2].astype(int)]
-            rate = FRAMES_PER_S[metrics]
-            predictions = frame_labels(spans[spans[:, 2] >= 0], rate)
-            told = np.hstack([recording.spans[:, :3], as_told(recording.spans[:, 3:], geometry)])
-            references = frame_labels(told, rate)
-            if metrics == "dcase2019":
-                references = tau_labels(told)
-                predictions = [each for each in predictions if each.frame < TAU_FRAMES]
-            name = recording.audio.stem
-            files[f"{name}-{index}" if name in files else name] = references, predictions
+        # A GPU cannot be shared with a fork, and torch spreads a large network by itself.
+        if backend.name == "onnxruntime" or (backend.name == "torch" and not bound):
+            tables = on_all_cores(label, indices, "Scoring")
+        else:
+            tables = [label(index) for index in tracked(indices, "Scoring")]
+    files = {}
+    for index, recording in enumerate(recordings):
+        name = recording.audio.stem
+        files[f"{name}-{index}" if name in files else name] = tables[index]
     return Answers(description, data.classes, metrics, files)
+
+
+def _tables(
+    true: np.ndarray, found: np.ndarray, geometry: Geometry, metrics: MetricsName
+) -> tuple[np.ndarray, np.ndarray]:
+    """From spans to the frames that the metrics read."""
+    told = np.hstack([true[:, :3], as_told(true[:, 3:], geometry)])
+    predictions = as_table(frame_labels(found, FRAMES_PER_S[metrics]))
+    if metrics == "dcase2019":
+        return as_table(tau_labels(told)), predictions[predictions[:, 0] < TAU_FRAMES]
+    return as_table(frame_labels(told, FRAMES_PER_S[metrics])), predictions
 
 
 def _class_numbers(description: ModelDescription, data: DataSet) -> np.ndarray:

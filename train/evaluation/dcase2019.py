@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from train.evaluation.labels import TAU_CLASSES, TAU_FRAMES, Label
-from train.evaluation.matching import WITHIN_DEG, by_frame, match, ratio, seld_score
+import numpy as np
+
+from train.evaluation.labels import TAU_CLASSES, TAU_FRAMES
+from train.evaluation.matching import WITHIN_DEG, Labels, as_table, match, ratio, seld_score
 
 _SEGMENT_FRAMES = 50
 
 
 def score(
-    files: Iterable[tuple[list[Label], list[Label]]],
+    files: Iterable[tuple[Labels, Labels]],
     classes: Sequence[str] = TAU_CLASSES,
     round_first: bool = False,
 ) -> dict[str, Any]:
@@ -21,9 +23,10 @@ def score(
     """
     true, found, right = Counter[int](), Counter[int](), Counter[int]()
     errors = frames = miscounted = gridded_count = exact_count = reference_count = 0
-    gridded_deg: list[float] = []
-    exact_deg: list[float] = []
-    for references, predictions in files:
+    gridded_deg = exact_deg = 0.0
+    within = Counter[int]()
+    for labels in files:
+        references, predictions = map(as_table, labels)
         wanted, given = _segments(references), _segments(predictions)
         for counter, pairs in ((true, wanted), (found, given), (right, wanted & given)):
             counter.update(class_index for _, class_index in pairs)
@@ -32,10 +35,13 @@ def score(
 
         references = _on_grid(references)
         gridded = _on_grid(rounded(predictions) if round_first else predictions)
-        per_frame = [Counter(label.frame for label in each) for each in (references, gridded)]
-        miscounted += len((per_frame[0] - per_frame[1]) | (per_frame[1] - per_frame[0]))
-        gridded_deg += _angles(references, gridded)
-        exact_deg += _angles(references, predictions)
+        both = np.concatenate([references[:, 0], gridded[:, 0]]).astype(int)
+        signs = np.repeat([1, -1], [len(references), len(gridded)])
+        miscounted += int(np.count_nonzero(np.bincount(both, signs)))
+        gridded_deg += float(_angles(references, gridded).sum())
+        angles_deg = _angles(references, predictions)
+        exact_deg += float(angles_deg.sum())
+        within.update({limit: int((angles_deg <= limit + 1e-6).sum()) for limit in WITHIN_DEG})
         frames, reference_count = frames + TAU_FRAMES, reference_count + len(references)
         gridded_count, exact_count = gridded_count + len(gridded), exact_count + len(predictions)
 
@@ -43,7 +49,7 @@ def score(
     f_score = ratio(2 * right.total(), true.total() + found.total())
     frame_recall = 1 - ratio(miscounted, frames)
     # Divided by all predictions, so unmatched ones lower the error.
-    error_deg = sum(gridded_deg) / gridded_count if gridded_count else None
+    error_deg = gridded_deg / gridded_count if gridded_count else None
     return {
         "error_rate": error_rate,
         "f_score": f_score,
@@ -52,12 +58,9 @@ def score(
         "seld_score": None
         if error_deg is None
         else seld_score(error_rate, f_score, error_deg, frame_recall),
-        "unofficial_doa_error_without_grid_deg": sum(exact_deg) / exact_count
-        if exact_count
-        else None,
+        "unofficial_doa_error_without_grid_deg": exact_deg / exact_count if exact_count else None,
         "accuracy_within_deg": {
-            str(limit): ratio(sum(angle <= limit + 1e-6 for angle in exact_deg), reference_count)
-            for limit in WITHIN_DEG
+            str(limit): ratio(within[limit], reference_count) for limit in WITHIN_DEG
         },
         "f_score_by_class": {
             classes[each]: 2 * right[each] / (true[each] + found[each])
@@ -66,37 +69,23 @@ def score(
     }
 
 
-def rounded(labels: list[Label]) -> list[Label]:
+def rounded(table: np.ndarray) -> np.ndarray:
     """To the nearest point of the grid."""
-    return [
-        Label(frame, index, (round(azimuth, -1) + 180) % 360 - 180, round(elevation, -1))
-        for frame, index, azimuth, elevation in labels
-    ]
+    azimuth, elevation = table[:, 2:].round(-1).T
+    return np.column_stack([table[:, :2], (azimuth + 180) % 360 - 180, elevation])
 
 
-def _segments(labels: list[Label]) -> set[tuple[int, int]]:
+def _segments(table: np.ndarray) -> set[tuple[int, int]]:
     """The (segment, class) pairs that are active. A segment's last frame is never looked at."""
-    return {
-        (label.frame // _SEGMENT_FRAMES, label.class_index)
-        for label in labels
-        if (label.frame + 1) % _SEGMENT_FRAMES
-    }
+    frames, classes = table[(table[:, 0] + 1) % _SEGMENT_FRAMES > 0, :2].astype(int).T
+    return set(zip((frames // _SEGMENT_FRAMES).tolist(), classes.tolist(), strict=True))
 
 
-def _on_grid(labels: list[Label]) -> list[Label]:
+def _on_grid(table: np.ndarray) -> np.ndarray:
     """Clipped, not wrapped, and rounded down to 10 degrees. Rows that become equal count once."""
-    gridded = (
-        Label(
-            frame,
-            index,
-            min(max(azimuth, -180), 170) // 10 * 10,
-            min(max(elevation, -40), 40) // 10 * 10,
-        )
-        for frame, index, azimuth, elevation in labels
-    )
-    return list(dict.fromkeys(gridded))
+    angles = table[:, 2:].clip([-180, -40], [170, 40]) // 10 * 10
+    return np.unique(np.column_stack([table[:, :2], angles]), axis=0)
 
 
-def _angles(references: list[Label], predictions: list[Label]) -> list[float]:
-    true, found = by_frame(references), by_frame(predictions)
-    return [each.angle_deg for f in true.keys() & found.keys() for each in match(true[f], found[f])]
+def _angles(references: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    return match(references, references[:, 0], predictions, predictions[:, 0])[1]

@@ -1,26 +1,24 @@
 """The location-aware metrics of 2022 and 2023, with the official scorer's quirks."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
 from statistics import mean
-from typing import Any
+from typing import Any, NamedTuple
 
-from train.evaluation.labels import Label
-from train.evaluation.matching import by_frame, match, ratio, seld_score
+import numpy as np
+
+from train.evaluation.matching import Labels, as_table, match, ratio, seld_score
 
 _SEGMENT_FRAMES = 10
 _HIT_DEG = 20
 
 
-@dataclass
-class _Counts:
-    references: int = 0
-    hits: int = 0
-    misplaced: int = 0
-    false: int = 0
-    missed: int = 0
-    angle_sum_deg: float = 0.0
+class _Counts(NamedTuple):
+    references: float
+    hits: float
+    misplaced: float
+    false: float
+    missed: float
+    angle_sum_deg: float
 
     def figures(self) -> dict[str, float]:
         matched = self.hits + self.misplaced
@@ -31,25 +29,18 @@ class _Counts:
         }
 
 
-def score(files: Iterable[tuple[list[Label], list[Label]]], classes: int) -> dict[str, Any]:
+def score(files: Iterable[tuple[Labels, Labels]], classes: int) -> dict[str, Any]:
     """The top-level scores are the macro ones, which average over absent classes too."""
-    by_class: list[list[_Counts]] = [[] for _ in range(classes)]
-    errors = 0
-    for references, predictions in files:
-        # This drops the last reference frame when its number is a multiple of ten.
-        segments = -(-max((label.frame for label in references), default=0) // _SEGMENT_FRAMES)
-        true, found = _cells(references, segments), _cells(predictions, segments)
-        missed, false = Counter[int](), Counter[int]()
-        for cell in true.keys() | found.keys():
-            segment, class_index = cell
-            counts = _compare(true[cell], found[cell])
-            by_class[class_index].append(counts)
-            missed[segment] += counts.missed
-            false[segment] += counts.false + counts.misplaced
-        errors += (missed | false).total()  # In each segment, the greater of the two.
+    totals, errors = np.zeros((classes, len(_Counts._fields))), 0
+    for labels in files:
+        cells, counts = _compare(*map(as_table, labels), classes)
+        np.add.at(totals, cells % classes, counts)
+        _, _, misplaced, false, missed, _ = counts.T
+        by_segment = [np.bincount(cells // classes, each) for each in (missed, false + misplaced)]
+        errors += int(np.maximum(*by_segment).sum())
 
-    totals = [_total(each) for each in by_class]
-    whole, figures = _total(totals), [each.figures() for each in totals]
+    whole = _Counts(*totals.sum(axis=0).tolist())
+    figures = [_Counts(*each).figures() for each in totals.tolist()]
     error_rate = ratio(errors, whole.references)
     macro, micro = (
         {"error_rate": error_rate, **each, "seld_score": seld_score(error_rate, *each.values())}
@@ -62,31 +53,43 @@ def score(files: Iterable[tuple[list[Label], list[Label]]], classes: int) -> dic
     }
 
 
-def _cells(labels: list[Label], segments: int) -> dict[tuple[int, int], list[Label]]:
-    cells = defaultdict(list)
-    for label in labels:
-        if label.frame < segments * _SEGMENT_FRAMES:
-            cells[label.frame // _SEGMENT_FRAMES, label.class_index].append(label)
-    return cells
+def _compare(
+    references: np.ndarray, predictions: np.ndarray, classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cells in use, each one class in one segment, and a row of `_Counts` for each."""
+    # This drops the last reference frame when its number is a multiple of ten.
+    end = -(-references[:, 0].max(initial=0) // _SEGMENT_FRAMES) * _SEGMENT_FRAMES
+    true, found = (_Rows(each[each[:, 0] < end], classes) for each in (references, predictions))
+    cells = np.union1d(true.cells, found.cells)
+    wanted, given = true.most_at_once(cells), found.most_at_once(cells)
 
-
-def _compare(references: list[Label], predictions: list[Label]) -> _Counts:
-    """One class in one segment. A track is a row's place among that class's rows in its frame."""
-    true, found = by_frame(references), by_frame(predictions)
-    wanted, given = (max(map(len, each.values()), default=0) for each in (true, found))
-    tracks = defaultdict(list)
-    for frame in true.keys() & found.keys():
-        for track, angle_deg in match(true[frame], found[frame]):
-            tracks[track].append(angle_deg)
-    if wanted and given and not tracks:
-        return _Counts(wanted, missed=given)  # The predictions, oddly, and nothing is false.
-    angles_deg = [mean(each) for each in tracks.values()]
-    hits = sum(angle <= _HIT_DEG for angle in angles_deg)
-    surplus = given - wanted
-    return _Counts(
-        wanted, hits, len(tracks) - hits, max(surplus, 0), max(-surplus, 0), sum(angles_deg)
+    rows, angles_deg = match(true.table, true.groups, found.table, found.groups)
+    width = wanted.max(initial=1)
+    keys = np.searchsorted(cells, true.cells[rows]) * width + true.tracks[rows]
+    tracks, track_of_row = np.unique(keys, return_inverse=True)
+    means_deg = np.bincount(track_of_row, angles_deg) / np.bincount(track_of_row)
+    hits, misplaced, sums_deg = (
+        np.bincount(tracks // width, each, len(cells))
+        for each in (means_deg <= _HIT_DEG, means_deg > _HIT_DEG, means_deg)
     )
+    # Where no frame has both, the predictions, oddly, count as missed, and nothing is false.
+    apart = (wanted > 0) & (given > 0) & (hits + misplaced == 0)
+    surplus = np.where(apart, -given, given - wanted)
+    false, missed = surplus.clip(0), (-surplus).clip(0)
+    return cells, np.column_stack([wanted, hits, misplaced, false, missed, sums_deg])
 
 
-def _total(counts: list[_Counts]) -> _Counts:
-    return _Counts(*map(sum, zip(*map(astuple, counts), strict=True)))
+class _Rows:
+    """A group is one class in one frame, and a track is a row's place in its group."""
+
+    def __init__(self, table: np.ndarray, classes: int) -> None:
+        self.table = table[np.lexsort((table[:, 1], table[:, 0]))]
+        frames, indices = self.table[:, :2].astype(int).T
+        self.groups = frames * classes + indices
+        self.cells = frames // _SEGMENT_FRAMES * classes + indices
+        self.tracks = np.arange(len(table)) - np.searchsorted(self.groups, self.groups)
+
+    def most_at_once(self, cells: np.ndarray) -> np.ndarray:
+        most = np.zeros(len(cells), int)
+        np.maximum.at(most, np.searchsorted(cells, self.cells), self.tracks + 1)
+        return most

@@ -10,18 +10,19 @@ from matplotlib.figure import Figure
 from edge.figure_file import save_figure
 from firmware_config.atomic import write_atomically
 from train.evaluation.dcase2019 import rounded
-from train.evaluation.labels import FRAMES_PER_S, Label
+from train.evaluation.labels import FRAMES_PER_S
+from train.evaluation.matching import Labels, as_table
 from train.sets.layout import MetricsName
 
 _PANELS = (("class", None), ("azimuth (°)", (-185, 185)), ("elevation (°)", (-92, 92)))
 
 
-def write_predictions(path: Path, predictions: list[Label], metrics: MetricsName) -> None:
+def write_predictions(path: Path, predictions: np.ndarray, metrics: MetricsName) -> None:
     """The 2019 scorer rounds down, so those files are on its grid already."""
     if metrics == "dcase2019":
-        table, formats = np.reshape(rounded(predictions), (-1, 4)), ["%d"] * 4
+        table, formats = rounded(predictions), ["%d"] * 4
     else:
-        table = np.insert(np.reshape(predictions, (-1, 4)), 2, 0, axis=1)
+        table = np.insert(predictions, 2, 0, axis=1)
         formats = ["%d"] * 3 + ["%.2f"] * 2
     text = io.BytesIO()
     np.savetxt(text, table, formats, ",")
@@ -29,13 +30,13 @@ def write_predictions(path: Path, predictions: list[Label], metrics: MetricsName
 
 
 def draw_comparison(
-    path: Path, labels: Sequence[list[Label]], classes: Sequence[str], metrics: MetricsName
+    path: Path, labels: Sequence[Labels], classes: Sequence[str], metrics: MetricsName
 ) -> None:
     figure = Figure(figsize=(13, 7.5), layout="constrained")
     figure.suptitle(path.stem, parse_math=False)
     grid = figure.subplots(3, 2, sharex=True, sharey="row")
     for column, title, each in zip(grid.T, ("reference", "prediction"), labels, strict=True):
-        frames, *values = np.reshape(each, (-1, 4)).T
+        frames, *values = as_table(each).T
         time_s = frames / FRAMES_PER_S[metrics]
         for axes, heights in zip(column, values, strict=True):
             axes.scatter(time_s, heights, s=5, c=values[0] % 20, cmap="tab20", vmin=0, vmax=20)
