@@ -17,7 +17,7 @@ from firmware_config.errors import EdgeError
 from train.cores import on_all_cores
 
 _VERSION = 1  # Raise this when the features change, so that old files are not used.
-_PIECE_SAMPLES = 1 << 15
+_PIECE_VALUES = 1 << 16
 _HEADER = np.dtype([("first_centre_s", "<f8"), ("planes", "<i4"), ("bands", "<i4")])
 
 
@@ -85,11 +85,12 @@ class FeatureCache:
                 draft.unlink()
 
     def _compute(self, audio: Path) -> Iterator[tuple[float, np.ndarray]]:
+        piece = _PIECE_VALUES // self._array.microphones
         with open_source(str(audio), self._array, self._settings) as source:
             stream = SpectrumStream(self._settings, self._array, source.rate_hz, 1)
             for chunk in source:
-                for start in range(0, len(chunk.samples), _PIECE_SAMPLES):
-                    if spectra := stream.process(chunk.samples[start : start + _PIECE_SAMPLES]):
+                for start in range(0, len(chunk.samples), piece):
+                    if spectra := stream.process(chunk.samples[start : start + piece]):
                         yield stream.first_centre_s, self._planes(spectra)
 
 

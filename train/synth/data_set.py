@@ -1,9 +1,9 @@
 """Write a set of scenes in the TAU 2019 layout. No clip and no room is in two splits."""
 
 import csv
-import io
 import logging
 import tempfile
+import wave
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count, cycle, islice
@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
 import tomli_w
 
 from edge.localize.geometry import Geometry
@@ -30,6 +29,7 @@ from train.synth.scene import Event, direction_grid, peak, plan_events, render_s
 log = logging.getLogger(__name__)
 
 _ROOMS_IN_A_SPLIT = 5
+_PIECE_SAMPLES = 1 << 14
 _LONGEST_SCENE_S, _SHORTEST_SCENE_S = 60, 3
 # The splits, in the order in which they are dealt clips and scenes. Fold 1 trains on 3 and 4.
 _FOUR_FOLDS = (3, 4, 1, 2)
@@ -134,13 +134,12 @@ def _write_stream(path: Path, audio: np.ndarray, array: Array) -> None:
     """As the array's card would give it, so that the array file fits the scenes too."""
     audio /= np.array(array.gains or [1], np.float32)[:, None]
     audio /= max(1, peak(audio))
-    stream = np.zeros((audio.shape[1], array.wanted_channels), np.int16)
-    for channel, samples in zip(array.channel_map, audio, strict=True):
-        stream[:, channel] = np.floor(samples * 32768).clip(max=32767)
-    # Encoded apart, since libsndfile would hide why a write failed.
-    encoded = io.BytesIO()
-    soundfile.write(encoded, stream, RATE_HZ, format="WAV")
-    path.write_bytes(encoded.getbuffer())
+    with wave.open(str(path), "wb") as file:  # Unlike libsndfile, it says why a write failed.
+        file.setparams((array.wanted_channels, 2, RATE_HZ, audio.shape[1], "NONE", ""))
+        for piece in np.array_split(audio, ceil(audio.shape[1] / _PIECE_SAMPLES), axis=1):
+            stream = np.zeros((piece.shape[1], array.wanted_channels), np.int16)
+            stream[:, array.channel_map] = np.floor(piece.T * 32768).clip(max=32767)
+            file.writeframes(stream.tobytes())
 
 
 def _write_labels(path: Path, events: Sequence[Event]) -> None:
