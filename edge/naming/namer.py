@@ -32,6 +32,7 @@ class Namer:
         self._log_mel = LogMel(description.front_end, microphones)
         self._step_blocks = description.step_frames // BLOCK_FRAMES
         self._history: deque[Block] = deque(maxlen=_HISTORY_BLOCKS)
+        self.is_idle = True  # Whether every name is settled until its source sounds again.
         self._streams: dict[Track, _Stream] = {}
         self.evidence: dict[Track, Evidence] = {}
 
@@ -44,6 +45,7 @@ class Namer:
         self._history.append(block)
         for track in [track for track in self._streams if track not in sources]:
             del self._streams[track], self.evidence[track]
+        settled = 0
         for track in sources:
             if track not in self._streams:
                 self._begin(track)
@@ -51,11 +53,13 @@ class Namer:
                 self._streams[track].pending.append(block)
             else:
                 self.evidence[track].settle()
+                settled += 1
             pending = self._streams[track].pending
             while len(pending) >= self._step_blocks:
                 self._step(track, pending[: self._step_blocks], sources)
                 del pending[: self._step_blocks]
             track.named = self.evidence[track].label != UNKNOWN
+        self.is_idle = settled == len(sources)
 
     def _begin(self, track: Track) -> None:
         """Start one block before the onset, however late the track was confirmed."""
