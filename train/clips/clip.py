@@ -9,6 +9,8 @@ from pathlib import Path
 import av
 import numpy as np
 
+from edge.audio.floats import HIGHEST_SCALE
+
 _SLICE_S = 0.02
 _LOUD_RANGE_DB = 23.0
 _PAUSE_S = 0.3
@@ -42,12 +44,20 @@ def read_pieces(path: Path, piece_s: float, rate_hz: int) -> Iterator[np.ndarray
             parts.append(part)
             held += len(part)
         if parts and (part is None or held >= piece_s * rate_hz):
-            audio = np.nan_to_num(np.concatenate(parts), posinf=0, neginf=0)
+            audio = _without_bad_samples(np.concatenate(parts))
             if channel is None and audio.any():
                 # The loudest rather than the mean, in which spaced microphones would cancel.
                 channel = audio.std(axis=0).argmax()
             yield np.ascontiguousarray(audio[:, channel or 0])
             parts, held = [], 0
+
+
+def _without_bad_samples(audio: np.ndarray) -> np.ndarray:
+    """They become the channel's median, since on a DC offset a zero would be the loudest sound."""
+    bad = ~(np.abs(audio) <= HIGHEST_SCALE)
+    if not bad.any():
+        return audio
+    return np.where(bad, np.ma.median(np.ma.array(audio, mask=bad), axis=0).filled(0), audio)
 
 
 def _decode(path: Path, rate_hz: int) -> Iterator[np.ndarray]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
-import soundfile
 from scipy.signal import resample_poly
 
 from edge.inference.manifest import UNKNOWN
@@ -12,6 +11,7 @@ from firmware_config.errors import EdgeError
 from train.clips.clip import Clip, make_clip
 from train.clips.library import Library
 from train.progress import tracked
+from train.sets.channel import read_first_microphone
 from train.sets.layout import DataSet, Recording
 
 _STEP_S = 0.02
@@ -43,23 +43,16 @@ def cut_libraries(
 
 def _cut(data: DataSet, recordings: Sequence[Recording], rate_hz: int) -> dict[str, list[Clip]]:
     clips: dict[str, list[Clip]] = {}
-    channel = data.array.channel_map[0]
     order = np.random.default_rng(0).permutation(len(recordings))
     for recording in tracked([recordings[index] for index in order], "Clips"):
-        try:
-            file = soundfile.SoundFile(recording.audio)
-        except soundfile.LibsndfileError as error:
-            raise EdgeError(f"{recording.audio}: {error.error_string} Copy it again") from error
-        with file:
-            data.array.check_stream(file.channels, str(recording.audio))
-            for class_index, start_s, stop_s in _lone_stretches(recording.spans):
-                kept = clips.setdefault(data.classes[class_index], [])
-                if len(kept) < _MOST_CLIPS_IN_A_CLASS:
-                    file.seek(min(round(start_s * file.samplerate), file.frames))
-                    audio = file.read(round((stop_s - start_s) * file.samplerate), "float32", True)
-                    mono = resample_poly(audio[:, channel], rate_hz, file.samplerate)
-                    if len(mono) and (clip := make_clip(mono, rate_hz, recording.audio)):
-                        kept.append(clip)
+        samples, own_rate_hz = read_first_microphone(recording.audio, data.array)
+        for class_index, start_s, stop_s in _lone_stretches(recording.spans):
+            kept = clips.setdefault(data.classes[class_index], [])
+            stretch = samples[round(start_s * own_rate_hz) : round(stop_s * own_rate_hz)]
+            if len(stretch) and len(kept) < _MOST_CLIPS_IN_A_CLASS:
+                mono = resample_poly(stretch, rate_hz, own_rate_hz)
+                if clip := make_clip(mono, rate_hz, recording.audio):
+                    kept.append(clip)
     return {name: each for name, each in clips.items() if each}
 
 
