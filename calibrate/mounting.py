@@ -18,6 +18,7 @@ _HAND = 0.12  # How far a bearing's component strays, when the hand is up to 10Â
 _LEVEL = 0.03
 _MARGIN = 3.0  # Of cost, which is a sum of squared standard errors.
 _SIZES = 0.78, 1.15
+_LEAST_SEEN = 0.2
 _NO_TURN, _SLIGHT_TURN = np.radians([0.7, 12])
 
 
@@ -47,6 +48,7 @@ def find_mounting(known: Array, heard: Heard) -> Mounting:
             f"the bursts do not fit array {known.name!r} in any order or turn; check that the "
             "first three came from the front, the left and above, or measure it without --array"
         )
+    _check_each_place(known, heard, layout, best.order)
     # A symmetric layout is turned and reordered into itself, so several answers are the same one.
     same = [each for each in candidates if layout.apart_mm(each, best) < layout.tolerance_mm / 2]
     rivals = [each for each in candidates if each.order not in [twin.order for twin in same]]
@@ -59,6 +61,21 @@ def find_mounting(known: Array, heard: Heard) -> Mounting:
     if layout.angle(least) > _SLIGHT_TURN:
         least = next((each for each in same if each.order == as_given), least)
     return replace(least, turn=np.eye(3)) if layout.angle(least) < _NO_TURN else least
+
+
+def _check_each_place(
+    known: Array, heard: Heard, layout: "_Layout", order: tuple[int, ...]
+) -> None:
+    """One microphone that is out of place hardly shows in the mean error."""
+    worst, moved_mm = layout.most_moved(order)
+    if moved_mm > layout.most_moved_mm:
+        # With one path to spare, any of the microphones explains it equally well.
+        told = known.microphones - 1 - layout.own.shape[1] > 1
+        which = f"channel {heard.channels[order[worst]]}" if told else "a microphone"
+        raise CheckFailed(
+            f"{which} sounds {moved_mm:.0f} mm from its place in array {known.name!r}; clear "
+            "anything from around the microphones and record again, or measure it without --array"
+        )
 
 
 class _Layout:
@@ -75,6 +92,7 @@ class _Layout:
         # With few microphones, most of an error goes into the bearing and is not seen.
         seen = max(1, known.microphones - 1 - min(2, len(self._axes))) / known.microphones
         self.allowed_mm = self.tolerance_mm * np.sqrt(seen)
+        self.most_moved_mm = self.tolerance_mm + self._noise_mm
 
     def improved(self, order: tuple[int, ...]) -> tuple[int, ...]:
         """Match the channels again, now allowing for near sources and every burst."""
@@ -101,6 +119,18 @@ class _Layout:
         turn = nearest_turn(frame @ self._axes - 1e-7 * missed[:FRAME_BURSTS] @ depths)
         errors_mm = np.sqrt(np.square(missed).mean(axis=0))
         return Mounting(order, turn, float(size), errors_mm, float(cost - bonus))
+
+    def most_moved(self, order: tuple[int, ...]) -> tuple[int, float]:
+        """The microphone whose move best explains what is left, and how far, in millimetres.
+
+        The first bursts lie along the three axes, so each shows one component of a move.
+        """
+        left_mm = np.linalg.norm(self._locate(order)[1][:FRAME_BURSTS], axis=0)
+        # The share of a microphone's own error that the bearing does not take up.
+        seen = 1 - 1 / len(order) - np.diag(self.own @ np.linalg.pinv(self.own))
+        seen[seen < _LEAST_SEEN] = np.inf
+        worst = int((left_mm / np.sqrt(seen)).argmax())
+        return worst, float(left_mm[worst] / seen[worst])
 
     def apart_mm(self, one: Mounting, other: Mounting) -> float:
         """The furthest that two answers put any channel from each other."""

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Argument, Option
 
+from calibrate.known import check_known
 from calibrate.matching import shape_error
 from calibrate.measure import measure
 from calibrate.shape import Spacing
@@ -35,6 +36,7 @@ class Case:
     conditions: Conditions = Conditions()  # noqa: RUF009
     spacing: bool = False
     ring: bool = False
+    moved_m: float | None = None  # Check a known array, with one microphone so far out of place.
 
 
 CASES = {
@@ -47,6 +49,8 @@ CASES = {
     "one-height": Case((3,), (0, 0)),
     "few-bursts": Case(others=5),
     "off-plane": Case((2,), (20, 50), spacing=True),
+    "known": Case(others=0, conditions=Conditions(unmatched=True), moved_m=0),
+    "known-moved": Case(others=0, conditions=Conditions(unmatched=True), moved_m=0.01),
 }
 
 
@@ -60,6 +64,8 @@ def trial(case: Case, seed: int) -> dict[str, Any]:
     directions = protocol(rng, elevations_deg, case.others, hand_deg=10 * (seed % 2))
     conditions = replace(case.conditions, rt60_s=rng.uniform(0.2, 0.5))
     audio, apart_mm = record(true_m, directions, conditions, seed), 1000 * spacings(true_m)
+    if case.moved_m is not None:
+        return {"outcome": _check_outcome(audio, true_m, rank, case.moved_m, rng)}
     first, second = np.unravel_index(apart_mm.argmax(), apart_mm.shape)
     spacing = Spacing(int(first), int(second), apart_mm.max()) if case.spacing else None
     began = time.process_time()
@@ -87,6 +93,18 @@ def trial(case: Case, seed: int) -> dict[str, Any]:
         measured, true = (_direction_error_deg(each, scene, sources) for each in arrays)
         figures["added_direction_error_deg"] = measured - true
     return {"outcome": "right" if error_mm <= limit_mm else "wrong"} | figures
+
+
+def _check_outcome(
+    audio: np.ndarray, true_m: np.ndarray, rank: int, moved_m: float, rng: np.random.Generator
+) -> str:
+    move, given_m = rng.standard_normal(3) * [1, 1, rank > 2], true_m.copy()
+    given_m[0] += moved_m * move / np.linalg.norm(move)
+    try:
+        check_known(audio, Array(positions_m=given_m.tolist()))
+    except CheckFailed:
+        return "refused"
+    return "wrong" if moved_m else "right"
 
 
 def _direction_error_deg(array: Array, scene: np.ndarray, sources: np.ndarray) -> float:

@@ -179,6 +179,17 @@ def test_another_board_is_not_taken_for_the_known_one(solve, true, given):
         solve(paths_mm(true, np.eye(3)), known=array_of(given))
 
 
+@pytest.mark.parametrize(
+    ("name", "which"), [("respeaker-usb", "a microphone"), ("respeaker-6", "channel 2")]
+)
+def test_one_microphone_out_of_place_is_found(solve, name, which):
+    given = np.array(load_array(name).positions_m)
+    move = np.outer(np.arange(len(given)) == 2, [0.6, 0.8, 0])
+    solve(paths_mm(given + 0.002 * move, np.eye(3)), known=array_of(given))
+    with pytest.raises(CheckFailed, match=f"{which} sounds [7-9] mm from its place"):
+        solve(paths_mm(given + 0.008 * move, np.eye(3)), known=array_of(given))
+
+
 def test_the_nearest_preset_is_found_in_any_order():
     name, distance_mm = nearest_preset(1030 * turned(SQUARE, "z", 20)[[0, 2, 1, 3]])
     assert (name, distance_mm) == ("respeaker-usb", pytest.approx(0.96, abs=0.01))
