@@ -4,6 +4,7 @@ import soundfile
 import torch
 
 from tests.support.models import TINY, untrained
+from train.evaluation.choose import Model
 from train.evaluation.model import TorchBackend
 from train.evaluation.predict import predict_bound
 from train.models import build_network
@@ -19,8 +20,8 @@ def test_windows_in_batches_give_what_single_windows_give(tmp_path, monkeypatch)
     cache = FeatureCache(description.front_end, description.bound.inputs, description.bound.array)
     [cached] = cache.fill([tmp_path / "a.wav"])
     backend = TorchBackend(build_network(description))
-    single = predict_bound(description, backend, cached, undivided=False)
-    backend.batch_frames = 4 * description.bound.window_frames
+    single = predict_bound(Model(description, backend), cached, undivided=False)
+    in_fours = Model(description, backend, 4 * description.bound.window_frames)
     assert len(np.unique(single[:, 3])) > 10
     assert single[-1, 1] > 3
-    assert predict_bound(description, backend, cached, False) == pytest.approx(single, abs=1e-4)
+    assert predict_bound(in_fours, cached, undivided=False) == pytest.approx(single, abs=1e-4)

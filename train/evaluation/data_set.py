@@ -17,9 +17,9 @@ from train.bound.scoring import errors_deg
 from train.bound.segments import as_told
 from train.cores import on_all_cores
 from train.evaluation import dcase2019, dcase2023
+from train.evaluation.choose import open_model
 from train.evaluation.labels import FRAMES_PER_S, TAU_FRAMES, frame_labels, tau_labels
 from train.evaluation.matching import WITHIN_DEG, as_table
-from train.evaluation.model import open_model
 from train.evaluation.predict import predict_any_array, predict_bound
 from train.progress import tracked
 from train.sets.cache import FeatureCache
@@ -81,7 +81,7 @@ def answer(
     undivided: bool = False,
 ) -> Answers:
     """The fold is the model's own, since the others' test files were among its training files."""
-    description, backend = open_model(model, precision)
+    description, backend, _ = opened = open_model(model, precision)
     bound = description.bound
     if undivided and not (bound and backend.name == "torch"):
         raise EdgeError("--undivided is for the run of an array-bound model; leave it out")
@@ -95,9 +95,9 @@ def answer(
 
     def label(index: int) -> tuple[np.ndarray, np.ndarray]:
         if bound:
-            spans = predict_bound(description, backend, features[index], undivided)
+            spans = predict_bound(opened, features[index], undivided)
         else:
-            spans = predict_any_array(description, backend, recordings[index].audio, data.array)
+            spans = predict_any_array(opened, recordings[index].audio, data.array)
         spans[:, 2] = numbers[spans[:, 2].astype(int)]
         return _tables(recordings[index].spans, spans[spans[:, 2] >= 0], geometry, metrics)
 

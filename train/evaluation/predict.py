@@ -19,7 +19,7 @@ from edge.localize.block import BLOCK_FRAMES
 from edge.localize.geometry import Geometry
 from firmware_config.array import Array
 from train.bound.scoring import angles_of
-from train.evaluation.model import TorchBackend
+from train.evaluation.choose import Model
 from train.sets.cache import Features
 
 _UNDIVIDED_FRAMES = 6016  # A minute of TDCAM's. Longer files are still cut, to bound memory.
@@ -53,21 +53,16 @@ class _Batches:
         self._waiting.clear()
 
 
-def predict_bound(
-    description: ModelDescription, backend: Backend, cached: Features, undivided: bool
-) -> np.ndarray:
+def predict_bound(model: Model, cached: Features, undivided: bool) -> np.ndarray:
+    description = model.description
     bound = description.bound
     assert bound
     if undivided:
         frames = min(_UNDIVIDED_FRAMES, cached.frames + -cached.frames % bound.decision_frames)
         whole = {"window_frames": frames, "hop_frames": frames, "lookahead_frames": 0}
         bound = bound.model_copy(update=whole)
-    size = (
-        max(1, backend.batch_frames // bound.window_frames)
-        if isinstance(backend, TorchBackend)
-        else 1
-    )
-    batches = _Batches(backend, size, bound.window_frames // bound.frames_per_output)
+    size = max(1, model.batch_frames // bound.window_frames)
+    batches = _Batches(model.backend, size, bound.window_frames // bound.frames_per_output)
     window, standardise = SlidingWindow(bound, batches.add), Standardiser(bound.standardisation)
     rows = []
     for start in range(0, cached.frames, bound.window_frames):
@@ -81,10 +76,9 @@ def predict_bound(
     return np.column_stack([times_s, tracks, angles_of(outputs[steps, tracks, 1:])])
 
 
-def predict_any_array(
-    description: ModelDescription, backend: Backend, audio: Path, array: Array
-) -> np.ndarray:
+def predict_any_array(model: Model, audio: Path, array: Array) -> np.ndarray:
     """Each event has the name that it ended with. One that stayed unknown is left out."""
+    description, backend, _ = model
     with open_source(str(audio), array, description.front_end) as source:
         chunks = (chunk.samples for chunk in source)
         histories = event_histories(description, backend, array, source.rate_hz, chunks)
