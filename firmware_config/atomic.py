@@ -3,6 +3,17 @@
 import os
 from pathlib import Path
 
+from firmware_config.errors import EdgeError
+
+
+def check_writable(path: Path) -> None:
+    """To refuse an output before the work for it is done."""
+    folder = next(each for each in path.absolute().parents if each.exists())
+    if path.exists() and not path.is_file():
+        raise EdgeError(f"{path}: is not a plain file; choose another name")
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise EdgeError(f"{path}: cannot be written in {folder}; choose another place")
+
 
 def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -19,6 +19,7 @@ from firmware_config.errors import EdgeError, describe
 from firmware_config.toml_file import Version1, read_toml
 
 ALSA_PREFIX = "alsa:"
+LONGEST_NAME = 64
 BackendName = Literal["auto", "onnxruntime", "tensorrt"]
 PrecisionChoice = Literal["auto", "fp32", "fp16", "int8"]
 # The keys that name something to read. With `state_dir` they are all the paths there are.
@@ -83,9 +84,10 @@ class Settings(BaseModel):
     @field_validator("name")
     @classmethod
     def _is_one_topic_level(cls, name: str) -> str:
-        if not (0 < len(name) <= 64 and name.isprintable()) or set(name) & set("/+#"):
+        if not (0 < len(name) <= LONGEST_NAME and name.isprintable()) or set(name) & set("/+#"):
             raise ValueError(
-                "is part of MQTT topics; use 1 to 64 printable characters, and none of / + #"
+                f"is part of MQTT topics; use 1 to {LONGEST_NAME} printable characters, "
+                "and none of / + #"
             )
         return name
 

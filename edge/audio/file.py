@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 _CHUNK_S, _MOST_CHUNK_VALUES = 3.072, 1 << 22
 _NO_LENGTH = 2**63 - 1  # The frames of a FLAC file that was written to a pipe.
-_FEWEST_STEPS = 64  # From the least 16-bit sample to the greatest: a peak of -60 dBFS.
+_FEWEST_STEPS = 128  # From the least 16-bit sample to the greatest: a peak of -54 dBFS.
 
 
 class _OnePass(soundfile.SoundFile):
@@ -77,8 +77,8 @@ class FileSource(Source):
             yield samples
         if 0 < steps < _FEWEST_STEPS:
             log.warning(
-                "%s: so quiet that it spans only %d steps of its 16 bits, whose rounding hides "
-                "sounds and directions; raise the gain, or record in 24 bits",
+                "%s: so quiet that it spans only %d steps of its 16 bits, whose rounding can "
+                "hide sounds and directions; raise the gain, or record in 24 bits",
                 self.name,
                 steps,
             )

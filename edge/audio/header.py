@@ -14,7 +14,7 @@ _SAMPLE_BYTES = {"PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4,
 _SLACK_BYTES = 4096  # Less than this, outside the audio, may be anything.
 # libsndfile's log is the only place where it tells that it mended a size.
 _MENDED_SIZE = re.compile(r"^ *(?:data|riff size|riff|form|data size) *: (\d+) \(should be (\d+)")
-_REPAIR = "repair it with: sox --ignore-length BROKEN.wav FIXED.w64"
+_REPAIR = "repair it with: sox --ignore-length BROKEN.wav -b 24 FIXED.w64"
 
 
 def check_header(file: soundfile.SoundFile, descriptor: int, name: str) -> None:

@@ -13,7 +13,7 @@ from edge.recordings.event_csv import csv_header, csv_rows
 from edge.recordings.find import text_of
 from edge.recordings.spectrogram import Spectrogram
 from edge.service import Observer
-from firmware_config.atomic import write_atomically
+from firmware_config.atomic import check_writable, write_atomically
 from firmware_config.errors import EdgeError
 
 
@@ -35,7 +35,7 @@ class Outputs(Observer):
                 check_plot(path)
             if os.path.realpath(path) in read:
                 raise EdgeError(f"{path}: is also an input, and would be lost; choose another name")
-            _check_writable(path)
+            check_writable(path)
 
     def opened(self, source: Source, listener: Listener) -> None:
         self._name = source.name
@@ -78,11 +78,3 @@ def _picture_paths(folder: Path, recordings: Sequence[Path]) -> dict[str, Path]:
     places = {str(path): path.parent.resolve() / f"{path.name}.png" for path in recordings}
     root = os.path.commonpath([place.parent for place in places.values()])
     return {name: folder / place.relative_to(root) for name, place in places.items()}
-
-
-def _check_writable(path: Path) -> None:
-    folder = next(each for each in path.absolute().parents if each.exists())
-    if path.exists() and not path.is_file():
-        raise EdgeError(f"{path}: is not a plain file; choose another name")
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise EdgeError(f"{path}: cannot be written in {folder}; choose another place")

@@ -45,7 +45,7 @@ class Progress(Observer):
         self._samples_read += len(chunk.samples)
         if self._on_terminal and time.monotonic() > self._bar_due_s:
             bar = self._bar = self._bar or self._start_bar()
-            done = self._before + self._samples_read / self._samples
+            done = self._before + min(self._samples_read / self._samples, 1)
             bar.update(bar.task_ids[0], completed=done, description=self._caption)
 
     def close(self) -> None:

@@ -5,17 +5,19 @@ import secrets
 from pathlib import Path
 
 from firmware_config.atomic import write_atomically
+from firmware_config.settings import LONGEST_NAME
+from firmware_config.text_file import read_text
 
 SERIAL_FILE = Path("/sys/firmware/devicetree/base/serial-number")
-_LONGEST_NAME, _LONGEST_SUFFIX = 64, 20
+_LONGEST_SUFFIX = 20
 
 
 def device_name(stem: str, chosen: Path, state_dir: Path, serial_file: Path = SERIAL_FILE) -> str:
     """What the file `chosen` holds, or else `stem` and the module's serial number."""
-    if chosen.exists() and (name := chosen.read_text(encoding="utf-8-sig").strip()):
+    if chosen.exists() and (name := read_text(chosen, largest_mb=1).strip()):
         return name
     suffix = _serial(serial_file) or _drawn_once(state_dir / "id")
-    return f"{stem[: _LONGEST_NAME - len(suffix) - 1]}-{suffix}"
+    return f"{stem[: LONGEST_NAME - len(suffix) - 1]}-{suffix}"
 
 
 def _serial(path: Path) -> str | None:

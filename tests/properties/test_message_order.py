@@ -1,6 +1,8 @@
 """One start, updates, one end; no gap in seq; t never goes back. Whatever the stream does."""
 
 import json
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 from hypothesis import given, settings
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 from edge import Listener
 from edge.localize.geometry import SPEED_OF_SOUND_M_S, unit_vector
 from tests.support.events import SQUARE, TETRA, array_of, assert_well_formed, without_identity
+from tests.support.models import untrained
 
 SCENE_S = 4
 SHAPES = {"solid": TETRA, "flat": SQUARE, "line": SQUARE[1::2], "one microphone": SQUARE[:1]}
@@ -34,8 +37,13 @@ def random_scene(rng, positions, rate_hz):
     return audio.clip(-1, 1)
 
 
+def random_breaks(rng, length):
+    """By sample: how many samples are lost there, or None for a flush."""
+    places = rng.integers(length, size=rng.integers(5)).tolist()
+    return {place: rng.choice([None, 0, 1, 700, 10**9]) for place in places}
+
+
 def messages_of(listener, audio, breaks, cuts=()):
-    """`breaks` has, by sample, how many samples are lost there, or None for a flush."""
     listener.reset()
     messages, read, lost = [], 0, 0
     for stop in sorted({*breaks, *cuts, len(audio)}):
@@ -56,8 +64,7 @@ def messages_of(listener, audio, breaks, cuts=()):
 def test_messages_keep_their_order_through_gaps_flushes_and_faults(seed, shape, rate_hz):
     rng = np.random.default_rng(seed)
     audio = random_scene(rng, SHAPES[shape], rate_hz)
-    places = rng.integers(len(audio), size=rng.integers(5)).tolist()
-    breaks = {place: rng.choice([None, 0, 1, 700, 10**9]) for place in places}
+    breaks = random_breaks(rng, len(audio))
     with Listener(array_of(SHAPES[shape]), sample_rate_hz=rate_hz) as listener:
         messages = messages_of(listener, audio, breaks)
         in_pieces = messages_of(listener, audio, breaks, rng.integers(len(audio), size=30).tolist())
@@ -67,6 +74,35 @@ def test_messages_keep_their_order_through_gaps_flushes_and_faults(seed, shape, 
         assert message["azimuth"] is None or -180 <= message["azimuth"] < 180
         assert abs(message["elevation"] or 0) <= 90
         assert 0 <= message["confidence"] <= 1
+
+
+class Babbler:
+    """An array-bound network whose activities and directions jump about."""
+
+    def __init__(self, description, rng):
+        self._shape, self._rng = description.output_shape, rng
+
+    def infer(self, window):
+        output = self._rng.normal(size=self._shape).astype(np.float32)
+        output[..., 0] = self._rng.random(self._shape[:-1]) ** self._rng.choice([0.3, 1, 30])
+        return output
+
+    def close(self):
+        pass
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 2**32), st.sampled_from(["tdcam", "ssl-rc"]))
+def test_an_array_bound_models_messages_keep_their_order(seed, model):
+    rng, description = np.random.default_rng(seed), untrained(model)
+    bundle, network = SimpleNamespace(manifest=description), Babbler(description, rng)
+    with (
+        patch("edge.listener.load_bundle", return_value=bundle),
+        patch("edge.listener.open_backend", return_value=network),
+        Listener("tau-mic") as listener,
+    ):
+        audio = random_scene(rng, TETRA, 16000)
+        assert_well_formed(messages_of(listener, audio, random_breaks(rng, len(audio))))
 
 
 def test_the_scenes_hold_events_that_overlap_and_change():

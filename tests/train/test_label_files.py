@@ -8,6 +8,7 @@ import soundfile
 
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
+from train.evaluation.files import paired_files
 from train.evaluation.labels import files_by_stem, read_tau_predictions, read_tau_spans
 from train.sets.directions import read_direction_set
 
@@ -51,6 +52,12 @@ def test_another_encoding_or_too_large_a_file_is_named(tmp_path):
     os.truncate(tmp_path / "a.csv", 1 << 30)
     with pytest.raises(EdgeError, match="larger than 64 MB"):
         read_tau_spans(tmp_path / "a.csv")
+
+
+def test_a_reference_of_blank_lines_is_empty(tmp_path):
+    (tmp_path / "a.csv").write_text("\r\n", encoding="utf-8-sig")
+    with pytest.raises(EdgeError, match="is empty"):
+        paired_files(tmp_path, tmp_path)
 
 
 def test_an_editors_hidden_copies_are_ignored(tmp_path):

@@ -14,6 +14,7 @@ from train.evaluation.labels import (
     read_tau_spans,
     tau_labels,
 )
+from train.evaluation.table import rows
 from train.sets.layout import CLASSES_NAME, MetricsName
 
 _CLASSES_FROM_2022 = 13
@@ -38,7 +39,7 @@ def paired_files(reference: Path, predictions: Path) -> list[tuple[Path, Path]]:
         )
         raise EdgeError(f"{path}: has no partner under {other}; both must hold the same names")
     for path in references.values():
-        if not path.stat().st_size:
+        if not any(rows(path)):
             raise EdgeError(f"{path}: is empty, and a reference cannot be; copy it again")
     return [(path, predicted[name]) for name, path in references.items()]
 
