@@ -43,7 +43,8 @@ def doctor(
         load_bundle(model)
     if source and not source.startswith(ALSA_PREFIX):
         FileSource(Path(source)).close()
-    logging.getLogger("edge.audio").setLevel(logging.ERROR)  # The report says it all.
+    for said_once in ("alsa", "header"):  # The report tells of a card, and a header was just read.
+        logging.getLogger(f"edge.audio.{said_once}").setLevel(logging.ERROR)
     report = examine(settings, duration)
     if wants_json(as_json):
         print_result(report.as_json(), as_json=True)

@@ -19,10 +19,11 @@ _NOT_RAW = ("processed", "loopback")
 
 
 def measure_channels(recording: Recording) -> list[Channel]:
-    roles = channel_roles(np.nan_to_num(recording.samples, posinf=1, neginf=-1), recording.rate_hz)
+    roles = channel_roles(recording.samples, recording.rate_hz)
     channels = []
     for number, column in enumerate(recording.samples.T):
         samples = to_q23(column) / FULL_SCALE
+        samples -= samples.mean()  # A DC offset is no sound.
         levels_db = 20 * np.log10([samples.std() + 1e-30, np.abs(samples).max() + 1e-30])
         level_db, peak_db = (levels_db.clip(SILENT_DB).round(1) + 0).tolist()  # No -0.0.
         channels.append(Channel(number, level_db, peak_db, roles[number]))
