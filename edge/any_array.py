@@ -28,6 +28,10 @@ class AnyArrayDetector:
         self._geometry = geometry
         self._some_microphones: tuple[int, ...] | None = None
 
+    @property
+    def idle_blocks(self) -> float:
+        return self.tracker.idle_blocks if self.namer.is_idle else 0
+
     def use_microphones(self, microphones: tuple[int, ...]) -> bool:
         if self._geometry.ambisonics:
             return False

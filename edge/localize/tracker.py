@@ -34,6 +34,13 @@ class Tracker:
         self._build(geometry)
         self.reset()
 
+    @property
+    def idle_blocks(self) -> float:
+        """If no new sound comes, so many more blocks will neither start nor end a source."""
+        if not self._resting or self._tentative:
+            return 0
+        return min((_HOLD_BLOCKS - each.absence_blocks for each in self.sources), default=np.inf)
+
     def use(self, geometry: Geometry) -> None:
         """Go on with other microphones. A source ends only if they could prove it elsewhere."""
         self._floor.widen(self.beam.microphones / len(geometry.positions_m))
@@ -81,13 +88,14 @@ class Tracker:
         self._finder = Finder(geometry, self.beam)
 
     def _rest(self) -> None:
+        self._resting = True
         self._onsets.forget()
         self._finder.rest()
         self.gate.rest()
 
     def _listen(self, block: Block, tracks: list[Track], salient: np.ndarray) -> None:
         """`salient` is against the current background, and then against each track's own."""
-        onset = self._onsets.weigh(block.power)
+        self._resting, onset = False, self._onsets.weigh(block.power)
         fresh = onset * salient[0]
         if self.sources and fresh.sum() > _BUSY_BINS:
             for track in self.sources:
