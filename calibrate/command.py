@@ -1,7 +1,6 @@
 """edge-calibrate."""
 
 import math
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +14,7 @@ from edge.figure_file import check_plot, save_figure
 from edge.localize.geometry import SPEED_OF_SOUND_M_S
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
-from firmware_config.atomic import write_atomically
+from firmware_config.atomic import check_writable, write_atomically
 from firmware_config.errors import EdgeError, needs_extra
 
 _TEMPERATURES_C = -40, 60
@@ -80,9 +79,7 @@ def _check_out(out: Path, source: str) -> None:
     """Refuse now, and not after the installer has walked round the array."""
     if out.is_dir() or out.resolve() == Path(source).resolve():
         raise EdgeError(f"{out}: is a folder or the recording; give --out a name like array.toml")
-    folder = next(each for each in out.absolute().parents if each.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise EdgeError(f"{out}: cannot be written in {folder}; choose another --out")
+    check_writable(out)
 
 
 def _speed_of_sound(temperature_c: float | None) -> float:
