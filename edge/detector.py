@@ -31,6 +31,10 @@ class Detection:
 
 
 class Detector(Protocol):
+    @property
+    def idle_blocks(self) -> float:
+        """If no new sound comes, so many more blocks will change no source. 0 amid sound."""
+
     def process(self, spectra: Spectra) -> Iterable[tuple[int, list[Detection]]]:
         """Take whole blocks. For each decision, give the frames read by then and the sources."""
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.audio.samples import SampleCheck
+from edge.backlog import Backlog
 from edge.blas import OneBlasThread
 from edge.choose_detector import open_detector
 from edge.detector import Detection
@@ -19,13 +20,14 @@ from edge.inference.choose import open_backend
 from edge.localize.block import BLOCK_FRAMES
 from edge.localize.geometry import SPEED_OF_SOUND_M_S, Geometry
 from edge.localize.tracker import MOST_SOURCES
+from edge.lookout import Lookout
 from edge.message import Message
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from firmware_config.settings import BackendName, PrecisionChoice, default_name
 
-# Long input is taken in pieces, which bounds memory and stays in cache.
-_PIECE_S, _MOST_PIECE_VALUES = 0.768, 1 << 17
+_PIECE_S, _MOST_PIECE_VALUES = 0.768, 1 << 17  # The most that is analysed at once.
+_LEAST_DOZE_BLOCKS = 4  # With fewer in a piece, the lookout would cost more than it saves.
 
 
 class Listener:
@@ -44,8 +46,12 @@ class Listener:
         speed_of_sound_m_s: float = SPEED_OF_SOUND_M_S,
         thresholds: Mapping[str, float] | None = None,
         wanted: Callable[[Detection], bool] | None = None,
+        doze: bool = False,
     ) -> None:
-        """`thresholds` replace the model's. An event starts only once its source is `wanted`."""
+        """`thresholds` replace the model's. An event starts only once its source is `wanted`.
+
+        To `doze` saves CPU live: quiet blocks wait, and are analysed together when a sound comes.
+        """
         self.array, self.bundle = load_array(array), load_bundle(model)
         sample_rate_hz = int(sample_rate_hz)
         self.sample_rate_hz, self._name = sample_rate_hz, name or default_name()
@@ -69,13 +75,24 @@ class Listener:
         self._selection = self._monitor.selection
         self._in_use = self._selection.microphones
         self._checked = SampleCheck(self.array)
-        self._one_blas_thread = OneBlasThread()
+        self.one_blas_thread = OneBlasThread()  # Hold it around a loop, to set BLAS only once.
+        block = self.block_s * sample_rate_hz
+        piece = min(round(_PIECE_S * sample_rate_hz), _MOST_PIECE_VALUES // self.array.microphones)
+        top_hz = 0.475 * min(sample_rate_hz, manifest.front_end.sample_rate_hz)
+        dozes = doze and piece >= _LEAST_DOZE_BLOCKS * block
+        self._lookout = Lookout(sample_rate_hz, top_hz) if dozes else None
+        self._backlog = Backlog(block, piece, self._lookout, self.one_blas_thread)
         self.reset()
 
     @property
     def block_s(self) -> float:
         """The stretch of audio after which decisions are made."""
         return BLOCK_FRAMES * self._hop_s
+
+    @property
+    def is_dozing(self) -> bool:
+        """Whether quiet blocks are waiting. `health` knows nothing of them yet."""
+        return self._backlog.has_blocks
 
     def process(self, samples: np.ndarray, end_utc_s: float | None = None) -> list[Message]:
         """Take in (samples, channels) of int16, int32, or floats with full scale at 1.
@@ -88,13 +105,10 @@ class Listener:
             self._start_utc_s = end_utc_s - self._read_s
         elif not self._start_utc_s:
             self._start_utc_s = time.time()
-        messages: list[Message] = []
-        piece = min(
-            round(_PIECE_S * self.sample_rate_hz), _MOST_PIECE_VALUES // self.array.microphones
-        )
-        with self._one_blas_thread:
-            for start in range(0, len(samples), piece):
-                messages += self._process_piece(samples[start : start + piece])
+        if not len(samples) or self._backlog.holds(samples):
+            return []
+        messages = self._analyse(self._backlog.release(samples))
+        self._backlog.allow(self.front_end.missing_samples, self.detector.idle_blocks)
         return messages
 
     def health(self) -> Health:
@@ -103,7 +117,7 @@ class Listener:
 
     def flush(self) -> list[Message]:
         """End the open events. Call this when the stream ends."""
-        messages: list[Message] = []
+        messages = self._analyse(self._backlog.release())
         for detections in self.detector.drain():
             messages += self._events.update(detections, self._read_s, self._start_utc_s)
         messages += self._events.finish(self.detector.settled(), self._read_s)
@@ -140,7 +154,11 @@ class Listener:
     def _read_s(self) -> float:
         return self._samples_read / self.sample_rate_hz
 
-    def _process_piece(self, samples: np.ndarray) -> list[Message]:
+    def _analyse(self, pieces: list[np.ndarray]) -> list[Message]:
+        with self.one_blas_thread:
+            return [message for piece in pieces for message in self._analyse_piece(piece)]
+
+    def _analyse_piece(self, samples: np.ndarray) -> list[Message]:
         messages: list[Message] = []
         for spectra, selection in self._monitor.process(samples, self.front_end.process(samples)):
             if selection != self._selection:
@@ -156,14 +174,21 @@ class Listener:
         microphones = selection.microphones[:1] if selection.moved else selection.microphones
         if self.detector.use_microphones(microphones):
             self._in_use = microphones
+        self._post_lookout()
         # A detector that cannot leave microphones out has no bearing from one either.
         self._events.geometry = self._geometry.part(
             microphones if len(microphones) == 1 else self._in_use
         )
 
+    def _post_lookout(self) -> None:
+        if self._lookout:
+            self._lookout.watch([self.array.channel_map[each] for each in self._in_use])
+
     def _begin_stretch(self) -> None:
         self._stretch_start_s = self._read_s
         self._checked.reset()
+        self._backlog.reset()
+        self._post_lookout()
         self.front_end.reset()
         self._monitor.interrupt()
         self.detector.interrupt()

@@ -131,7 +131,8 @@ class Service:
 
     def _heard(self, chunk: Chunk) -> None:
         self._status.heard(chunk)
-        self._report()
+        if not self._status.is_dozing:
+            self._report()
         if len(chunk.samples):
             self._systemd.feed_watchdog()
         for observer in self._observers:

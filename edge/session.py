@@ -37,11 +37,11 @@ def open_pipeline(
     else:
         array = load_array(settings.array)
         source = open_source(settings.source, array, load_bundle(settings.model).manifest.front_end)
-    with source, open_listener(settings, array, source.rate_hz) as listener:
+    with source, open_listener(settings, array, source.rate_hz, source.live) as listener:
         yield source, listener
 
 
-def open_listener(settings: Settings, array: Array, rate_hz: int) -> Listener:
+def open_listener(settings: Settings, array: Array, rate_hz: int, doze: bool = False) -> Listener:
     return Listener(
         array,
         settings.model,
@@ -53,6 +53,7 @@ def open_listener(settings: Settings, array: Array, rate_hz: int) -> Listener:
         speed_of_sound_m_s=settings.speed_of_sound_m_s,
         thresholds=settings.thresholds,
         wanted=wanted_by(settings, load_bundle(settings.model).manifest, array),
+        doze=doze,
     )
 
 
@@ -73,18 +74,20 @@ def listen(
     remaining = round(duration_s * source.rate_hz) if duration_s else math.inf
     deadline = time.monotonic() + (duration_s or math.inf) + _STALLED_GRACE_S
     try:
-        with stop_signals() as stop:
+        with stop_signals() as stop, listener.one_blas_thread:
             for chunk in source:
                 samples, lost, end_utc_s, broken = chunk
                 messages = listener.skip(lost) if lost or broken else []
                 remaining -= lost
                 if len(samples):
-                    samples = samples[: int(min(max(remaining, 0), len(samples)))]
+                    if len(samples) > remaining:
+                        samples = samples[: int(max(remaining, 0))]
+                        chunk = chunk._replace(samples=samples)
                     messages += listener.process(samples, end_utc_s)
                     remaining -= len(samples)
                 for message in messages:
                     send(message)
-                heard(chunk._replace(samples=samples))
+                heard(chunk)
                 if stop or remaining <= 0 or (not len(samples) and time.monotonic() > deadline):
                     break
     finally:

@@ -5,7 +5,6 @@ import math
 import time
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import datetime, timezone
 from importlib.metadata import version
 from statistics import median
@@ -36,6 +35,7 @@ class Status:
         self._lost_samples = self._unchecked_samples = 0
         self._identity: dict[str, Any] = {}
         self.card_fault: str | None = None  # Until there is a source to ask.
+        self.is_dozing = False  # If so, the latest chunk brought no news.
 
     def opened(self, source: Source, listener: Listener) -> None:
         self._heard_at = time.monotonic()
@@ -51,7 +51,11 @@ class Status:
         if chunk.end_utc_s:
             self._latencies_s.append(time.time() - chunk.end_utc_s)
         self._unchecked_samples += len(chunk.samples)
-        if self._pipeline and self._unchecked_samples >= self._pipeline[0].rate_hz * _HEALTH_S:
+        if not self._pipeline:
+            return
+        source, listener = self._pipeline
+        self.is_dozing = listener.is_dozing
+        if not self.is_dozing and self._unchecked_samples >= source.rate_hz * _HEALTH_S:
             self._check_health()
 
     def _check_health(self) -> None:
@@ -105,7 +109,7 @@ class Status:
             "array": listener and listener.array.name,
             "ambiguity": health and health.ambiguity,
             "microphones": [
-                asdict(each) | {"level_db": round(each.level_db, 1)}
+                vars(each) | {"level_db": round(each.level_db, 1)}
                 for each in (health.microphones if health else ())
             ],
             "overruns": source.overruns if source else 0,

@@ -107,7 +107,7 @@ class AlsaSource(Source):
             return
         # A plug-in clears its wake-up only when asked about it, so without asking this would spin.
         ready = dict(self._poller.poll(_WAIT_S * 1000))
-        pcm.polldescriptors_revents([(fd, ready.get(fd, 0)) for fd, _ in pcm.polldescriptors()])
+        pcm.polldescriptors_revents([(fd, ready.get(fd, 0)) for fd, _ in self._descriptors])
 
     def _backlog(self) -> bytes:
         """What else is already buffered, which would otherwise be counted as lost as well."""
@@ -154,5 +154,6 @@ class AlsaSource(Source):
                 f"{self._granted}; check that it is the same card, and start again"
             )
         self._pcm, self._poller, self._period = pcm, select.poll(), info["period_size"]
-        for descriptor, events in pcm.polldescriptors():
+        self._descriptors = pcm.polldescriptors()
+        for descriptor, events in self._descriptors:
             self._poller.register(descriptor, events)

@@ -13,6 +13,7 @@ class SampleCheck:
     def __init__(self, array: Array) -> None:
         self._array, self._mender = array, Mender(_NAME)
         self.reset = self._mender.reset
+        self._accepted: object = None  # The type and channels of a stream seldom change.
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         """(samples, channels) of int16, int32 or finite floats. A refusal changes no state."""
@@ -20,8 +21,18 @@ class SampleCheck:
         if not samples.dtype.isnative:
             samples = samples.astype(samples.dtype.newbyteorder("="))
         samples = samples[:, None] if samples.ndim == 1 else samples
-        floats = samples.dtype.kind == "f"
-        if samples.ndim != 2 or not (floats or samples.dtype in (np.int16, np.int32)):
+        if (form := (samples.dtype, samples.shape[1:])) != self._accepted:
+            self._check_form(samples)
+            self._accepted = form
+        if samples.dtype.kind != "f":
+            return samples
+        check_scale(samples, _NAME)
+        return self._mender.mend(samples)
+
+    def _check_form(self, samples: np.ndarray) -> None:
+        if samples.ndim != 2 or not (
+            samples.dtype.kind == "f" or samples.dtype in (np.int16, np.int32)
+        ):
             raise EdgeError(
                 f"samples are {samples.dtype} of shape {samples.shape}; "
                 "give (samples, channels) of int16, int32 or floats"
@@ -32,7 +43,3 @@ class SampleCheck:
                 "if it is (channels, samples), transpose it with .T"
             )
         self._array.check_stream(samples.shape[1], _NAME)
-        if not floats:
-            return samples
-        check_scale(samples, _NAME)
-        return self._mender.mend(samples)

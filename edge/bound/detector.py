@@ -26,6 +26,8 @@ _HOLD_S = 0.4  # A pause, or a spell of pointing elsewhere, that does not yet en
 
 
 class ArrayBoundDetector:
+    idle_blocks = 0  # Its windows are decided a look-ahead late, whatever is sounding now.
+
     def __init__(
         self,
         description: ModelDescription,
@@ -73,7 +75,7 @@ class ArrayBoundDetector:
         self._window.reset()
         self._heard: deque[Heard] = deque()  # For each block that is not yet decided.
         self._sources: dict[int, Source] = {}
-        self._decided_frames = self._windows = 0
+        self._decided_frames = 0
 
     def reset(self) -> None:
         self._activity = Activity(self._band)
@@ -81,10 +83,7 @@ class ArrayBoundDetector:
 
     def _infer(self, window: np.ndarray) -> np.ndarray:
         """The network rests while nothing stands out from the background."""
-        bound = self._bound
-        end_frame = bound.window_frames + self._windows * bound.hop_frames
-        self._windows += 1
-        seen = list(self._heard)[: (end_frame - self._decided_frames) // BLOCK_FRAMES]
+        seen = list(self._heard)[: (self._window.end_frame - self._decided_frames) // BLOCK_FRAMES]
         if self._sources or any(each.sounding or each.unsure for each in seen):
             return self._backend.infer(window)
         return np.zeros(self._description.output_shape, np.float32)

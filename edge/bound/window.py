@@ -16,15 +16,16 @@ class SlidingWindow:
     def reset(self) -> None:
         self._parts: list[np.ndarray] = []
         self._frames = self._reported = 0
-        self._next_end = self._bound.window_frames
+        self.end_frame = self._bound.window_frames  # Of the window in hand, or else the next.
 
     def push(self, planes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """For each window that `planes` completes: its last frame, and its new steps' output."""
         self._parts.append(planes)
         self._frames += planes.shape[1]
-        while self._next_end <= self._frames:
-            end, self._next_end = self._next_end, self._next_end + self._bound.hop_frames
-            yield end, self._report(end, until=end - self._bound.lookahead_frames)
+        while (end := self.end_frame) <= self._frames:
+            outputs = self._report(end, until=end - self._bound.lookahead_frames)
+            self.end_frame += self._bound.hop_frames
+            yield end, outputs
 
     def finish(self) -> Iterator[np.ndarray]:
         """The steps that are left. The last window ends with the stream, or is filled up."""

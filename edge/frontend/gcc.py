@@ -4,9 +4,10 @@ from functools import cache
 
 import numpy as np
 
+from edge.frontend.dft import OFFSET_BINS
 from edge.frontend.fixed import quantise
 from edge.frontend.settings import FrontEndSettings
-from edge.frontend.stft import OFFSET_BINS, Spectra
+from edge.frontend.stft import Spectra
 
 PHASOR_BITS = 11
 CROSS_BITS = 2 * PHASOR_BITS

@@ -58,6 +58,12 @@ class Resampler:
         self._pending = np.zeros((self._channels, self._reach - 1))
         self._groups_done = 0
 
+    def missing_samples(self, outputs: int) -> int:
+        """The input that so many more outputs still need."""
+        last_group = self._groups_done + (outputs - 1) // _GROUP
+        needed = self._first_input(last_group) - self._first_input(self._groups_done) + self._span
+        return needed - self._pending.shape[1]
+
     def process(self, samples: np.ndarray) -> np.ndarray:
         """(channels, samples) to as many (channels, resampled) as they complete."""
         pending = np.concatenate([self._pending, samples], axis=1)

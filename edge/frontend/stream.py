@@ -46,6 +46,12 @@ class SpectrumStream:
         if self._resampler:
             self._resampler.reset()
 
+    @property
+    def missing_samples(self) -> int:
+        """Until the next batch is complete. Ask once the stream has started."""
+        missing = self._stft.missing_samples
+        return self._resampler.missing_samples(missing) if self._resampler else missing
+
     def process(self, samples: np.ndarray) -> Spectra | None:
         """At least one sample of (samples, stream channels), to the frames that it completes."""
         audio = to_q23(samples.T[self._channels])

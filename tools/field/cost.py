@@ -9,8 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from edge.command_line import print_result, run_command
-from firmware_config.errors import CheckFailed
-from tools.field.rig import Scene, background, cpu_s, join_scenes, open_rig
+from tools.field.rig import Scene, background, join_scenes, ms_per_s, open_rig
 
 _WARM_UP_S = 2
 
@@ -26,14 +25,7 @@ def _ms_per_audio_s(scene: Scene, odas: Path | None, seconds: float) -> dict[str
             )
             stack.callback(processes["odas"].kill)
         time.sleep(_WARM_UP_S)
-        before_s = {name: cpu_s(process.pid) for name, process in processes.items()}
-        time.sleep(seconds)
-        if any(process.poll() is not None for process in processes.values()):
-            raise CheckFailed("a program stopped early; see its log above")
-        return {
-            name: round((cpu_s(process.pid) - before_s[name]) * 1000 / seconds, 1)
-            for name, process in processes.items()
-        }
+        return dict(zip(processes, ms_per_s([*processes.values()], seconds), strict=True))
 
 
 def cost(

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ import soundfile
 
 from edge.demo.sounds import RATE_HZ
 from edge.message import Message
+from firmware_config.errors import CheckFailed
 from firmware_config.settings import ALSA_PREFIX
 from tests.support.broker import Mosquitto, wait_until
 from tests.support.card import build_card, load_card
@@ -32,10 +33,11 @@ class Scene(NamedTuple):
     array: Path
     audio: np.ndarray
     truths: list[Truth]
+    rate_hz: int = RATE_HZ
 
     @property
     def duration_s(self) -> float:
-        return len(self.audio) / RATE_HZ
+        return len(self.audio) / self.rate_hz
 
 
 def shifted(truths: list[Truth], by_s: float) -> list[Truth]:
@@ -72,6 +74,16 @@ def cpu_s(pid: int) -> float:
     return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
 
 
+def ms_per_s(processes: Sequence[subprocess.Popen[bytes]], seconds: float) -> list[float]:
+    """The CPU that each takes over the same stretch of time."""
+    before_s = [cpu_s(each.pid) for each in processes]
+    time.sleep(seconds)
+    if any(each.poll() is not None for each in processes):
+        raise CheckFailed("a program stopped early; see its log above")
+    spent_s = np.subtract([cpu_s(each.pid) for each in processes], before_s)
+    return (spent_s * 1000 / seconds).round(1).tolist()
+
+
 def written_bytes(pid: int) -> int:
     """What the process has made the kernel send to storage. It is 0 on tmpfs."""
     return int(re.findall(r"^write_bytes: (\d+)", Path(f"/proc/{pid}/io").read_text(), re.M)[0])
@@ -84,7 +96,7 @@ class Rig:
         self.folder, self.state_dir = folder, state_dir or folder / "state"
         self._array = scene.array
         self.broker, self.systemd = Mosquitto(folder), NotifySocket()
-        self.env = os.environ | load_card(build_card(folder), folder, scene.audio)
+        self.env = os.environ | load_card(build_card(folder), folder, scene.audio, scene.rate_hz)
         (folder / "looped").touch()
         self.broker.start()
         self.events = self.broker.subscribe(f"edge/{DEVICE}/events")

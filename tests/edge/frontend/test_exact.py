@@ -1,5 +1,7 @@
 """The front end equals the int64 reference bit for bit, however its input is cut."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +12,8 @@ from edge.frontend.mel import LogMel
 from edge.frontend.resample import Resampler, polyphase_taps
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stft import Spectra, Stft
+from edge.frontend.stream import SpectrumStream
+from firmware_config.array_file import load_array
 from tests.support import integer_front_end as reference
 
 TOP = 2**23
@@ -83,6 +87,14 @@ def test_cuts_do_not_change_the_spectra(cuts):
     assert all(map(np.array_equal, whole, pieces))
 
 
+def test_a_pickled_transform_gives_the_same_spectra():
+    stft, samples = Stft(SETTINGS[0], 4), SIGNALS["noise"](np.random.default_rng(3), (4, 1024))
+    stft.process(samples)
+    stft.reset()
+    copy = pickle.loads(pickle.dumps(stft))
+    assert all(map(np.array_equal, stft.process(samples[::-1]), copy.process(samples[::-1])))
+
+
 @pytest.mark.parametrize("from_hz", [8000, 11025, 22050, 44100, 48000, 96000])
 @given(cuts=CUTS, signal=st.sampled_from(["noise", "rails", "lowest", "square"]))
 def test_the_resampler_equals_the_reference(from_hz, cuts, signal):
@@ -96,3 +108,12 @@ def test_the_resampler_equals_the_reference(from_hz, cuts, signal):
 @pytest.mark.parametrize(("up", "down"), [(1, 3), (160, 441), (2, 1), (1, 24)])
 def test_the_taps_keep_the_resampler_within_its_bound(up, down):
     assert np.abs(polyphase_taps(up, down)).sum(axis=1).max() < 2**24
+
+
+@pytest.mark.parametrize("rate_hz", [8000, 16000, 44100, 48000])
+def test_a_batch_comes_with_the_last_sample_that_was_missing(rate_hz):
+    stream = SpectrumStream(SETTINGS[0], load_array("tau-mic"), rate_hz, 4)
+    stream.process(np.zeros((7, 4)))
+    for _ in range(20):
+        assert stream.process(np.zeros((stream.missing_samples - 1, 4))) is None
+        assert stream.process(np.zeros((1, 4))) is not None

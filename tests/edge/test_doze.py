@@ -1,0 +1,69 @@
+"""A listener that dozes gives the same messages at the same moments, for less work."""
+
+import numpy as np
+import pytest
+from scipy.signal import resample_poly
+
+from edge import Listener
+from tests.support.events import MILD, SQUARE, array_of, noise_burst, without_identity
+from tools.scenes import Source, render
+
+TONE = np.sin(np.arange(8000) * 0.6)
+SOURCES = [
+    Source(noise_burst(), 3.03, 60),
+    Source(TONE, 4.5, -100, gain_db=-20),  # While the first is held.
+    Source(noise_burst(0.3, seed=1), 9.2, 170, gain_db=-12),
+]
+SCENE = render(SQUARE, SOURCES, 13, MILD)
+
+
+def timeline(audio, size, doze, rate_hz=16000):
+    """Each message with the call that gave it, and the share of calls that left blocks waiting."""
+    heard, dozing, buffer = [], [], np.empty((size, 4), audio.dtype)
+    with Listener(array_of(SQUARE), sample_rate_hz=rate_hz, doze=doze) as listener:
+        for call, start in enumerate(range(0, len(audio) - size, size)):
+            buffer[:] = audio[start : start + size]
+            heard += [each | {"call": call} for each in listener.process(buffer)]
+            dozing.append(listener.is_dozing)
+        return without_identity(heard + listener.flush()), np.mean(dozing)
+
+
+@pytest.mark.parametrize(
+    ("rate_hz", "size", "offset"), [(16000, 1024, 0), (16000, 300, 0.4), (44100, 2822, 0)]
+)
+def test_no_message_changes_or_comes_later(rate_hz, size, offset):
+    audio = resample_poly(SCENE, rate_hz, 16000) + offset
+    (awake, never), (dozing, share) = (timeline(audio, size, doze, rate_hz) for doze in (0, 1))
+    assert [each["phase"] for each in awake].count("end") == len(SOURCES)
+    assert dozing == awake
+    assert never == 0
+    assert share > 0.4
+
+
+def test_what_waits_is_analysed_when_the_stream_ends(monkeypatch):
+    monkeypatch.setattr("edge.lookout.Lookout.stirs", lambda *_: False)
+    audio = SCENE[: 51 * 1024 + 1]
+    (awake, _), (dozing, _) = (timeline(audio, 1024, doze) for doze in (False, True))
+    assert awake
+    assert [each | {"call": 0} for each in dozing] == [each | {"call": 0} for each in awake]
+
+
+def test_a_microphone_that_dies_in_a_quiet_room_is_known_within_a_second():
+    quiet = SCENE[: 46 * 1024].copy()
+    quiet[32 * 1024 :, 2] = 0
+    with Listener(array_of(SQUARE), doze=True) as listener:
+        for block in np.split(quiet, 46):
+            listener.process(block)
+        assert listener.health().microphones[2].state == "dead"
+
+
+def test_small_blocks_may_change_their_type():
+    whole = (SCENE[:80000] * 2**15).astype(np.int16)
+    forms = (lambda x: x, lambda x: x / 2**15, lambda x: x.astype(np.int32) << 16)
+    with Listener(array_of(SQUARE)) as listener:
+        expected = listener.process(whole)
+        listener.reset()
+        pieces = [forms[n % 3](piece) for n, piece in enumerate(np.split(whole, 400))]
+        found = [each for piece in pieces for each in listener.process(piece)]
+    assert expected
+    assert without_identity(found) == without_identity(expected)

@@ -1,0 +1,62 @@
+"""How CPU at live pace grows with microphones, their rate, and the sources that sound at once."""
+
+import json
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from scipy.signal import resample_poly
+
+from edge.command_line import print_result, run_command
+from edge.demo.sounds import RATE_HZ, hiss
+from edge.localize.geometry import unit_vector
+from edge.message import Message
+from tools.field.rig import Scene, ms_per_s, open_rig
+from tools.scenes import Room, Source, render
+
+_ARRAYS = ((2, 16000), (4, 16000), (8, 16000), (16, 16000), (4, 48000), (16, 48000))
+_AZIMUTHS_DEG = (10, 170, 80)  # A pair along the x axis can tell these apart too.
+_LOOP_S, _BURST_S, _RADIUS_M = 4, 0.15, 0.05
+
+
+def _scene(array: Path, microphones: int, rate_hz: int, sources: int) -> Scene:
+    """Each source gives bursts of noise without end, so that none fades into the background."""
+    positions = _RADIUS_M * unit_vector(np.arange(microphones) * 360 / microphones, 0)
+    array.write_text(f"positions_m = {json.dumps(positions.tolist())}")
+    rng, sounding = np.random.default_rng(0), []
+    for number, azimuth_deg in enumerate(_AZIMUTHS_DEG[:sources]):
+        bursts = np.tile(np.pad(hiss(rng, _BURST_S), (0, round((0.5 - _BURST_S) * RATE_HZ))), 8)
+        sounding.append(Source(bursts, number * 0.16, azimuth_deg))
+    audio = render(positions, sounding, _LOOP_S, Room(rt60_s=0.2))
+    return Scene(array, resample_poly(audio, rate_hz, RATE_HZ), [], rate_hz)
+
+
+def _open_events(messages: list[Message]) -> int:
+    return sum({"start": 1, "end": -1}.get(each["phase"], 0) for each in messages)
+
+
+def growth(seconds: float = 6) -> None:
+    """Milliseconds of all threads for a second of audio, on a ring, with MQTT and the outbox on.
+
+    `open` counts the events that were open at the end, which should be the sources.
+    """
+    result = {}
+    for microphones, rate_hz in _ARRAYS:
+        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+            rigs = []
+            for sources in range(len(_AZIMUTHS_DEG) + 1):
+                scene = _scene(Path(folder, "ring.toml"), microphones, rate_hz, sources)
+                rigs.append(stack.enter_context(open_rig(scene)))
+                rigs[-1].start()
+            time.sleep(1)
+            result[f"{microphones} microphones at {rate_hz} Hz"] = {
+                "ms_for_0_to_3_sources": ms_per_s([rig.process for rig in rigs], seconds),
+                "open": [_open_events(rig.printed) for rig in rigs],
+            }
+    print_result(result)
+
+
+if __name__ == "__main__":
+    run_command(growth)
