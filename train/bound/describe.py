@@ -9,12 +9,11 @@ from edge.inference.bound import ArrayBound, Input, Standardisation
 from edge.inference.manifest import ModelDescription
 from edge.localize.geometry import SPEED_OF_SOUND_M_S, Geometry
 from firmware_config.errors import EdgeError
+from train.bound.angles import as_told, to_cells
 from train.bound.recipe import Recipe
-from train.bound.segments import as_told
 from train.sets.cache import Features
 from train.sets.layout import DataSet
 
-_CELL_DEG = 10
 _THRESHOLD = 0.5
 _SAMPLED_PIECES, _PIECE_FRAMES = 600, 50
 _LEAST_DEVIATION = 1e-3  # Of the plane's largest, so that an empty band is not blown up.
@@ -49,13 +48,6 @@ def _at_the_sets_rate(recipe: Recipe, data: DataSet) -> Recipe:
         share = min(1, source.rate_hz / recipe.sample_rate_hz)
     scaled = {key: round(getattr(recipe, key) * share) for key in ("sample_rate_hz", "hop_samples")}
     return recipe.model_copy(update=scaled)
-
-
-def to_cells(angles_deg: np.ndarray, head: str) -> np.ndarray:
-    """The nearest 10 degree cells, with 0 for the angle that `head` does not tell."""
-    cells = np.rint(angles_deg / _CELL_DEG).astype(int) * _CELL_DEG
-    cells[:, 0] = (cells[:, 0] + 180) % 360 - 180
-    return cells * [head != "elevation", head != "azimuth"]
 
 
 def describe_model(

@@ -5,22 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge.inference.manifest import ModelDescription
-from edge.localize.geometry import unit_vector
+from train.bound.angles import angles_of, errors_deg
 from train.clips.examples import Example
-
-
-def angles_of(vectors: np.ndarray) -> np.ndarray:
-    """(..., 3) of any length to (..., 2) azimuth and elevation in degrees."""
-    x, y, z = np.moveaxis(vectors, -1, 0)
-    return np.degrees(np.stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))], axis=-1))
-
-
-def errors_deg(description: ModelDescription, found: np.ndarray, true: np.ndarray) -> np.ndarray:
-    """Between rows of azimuth and elevation, leaving out an angle that the model does not tell."""
-    assert description.bound
-    told = [description.bound.blind_to != angle for angle in ("azimuth", "elevation")]
-    first, second = (unit_vector(*(each.astype(float) * told).T) for each in (found, true))
-    return np.degrees(np.arccos((first * second).sum(axis=1).clip(-1, 1)))
 
 
 def window_scores(

@@ -9,7 +9,8 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from edge.bound.planes import Standardiser
 from edge.inference.manifest import ModelDescription
-from edge.localize.geometry import Geometry, azimuth_elevation_deg, unit_vector
+from edge.localize.geometry import Geometry
+from train.bound.angles import as_told
 from train.bound.recipe import Recipe
 from train.sets.cache import Features
 from train.sets.layout import Recording
@@ -43,15 +44,6 @@ class Targets:
             target[:, 1:] = self._angles[index]
         targets[..., 0] = targets[..., 0] > 0 if self._named else targets[..., 0] == 1
         return targets
-
-
-def as_told(angles_deg: np.ndarray, geometry: Geometry) -> np.ndarray:
-    """Rows of azimuth and elevation, each turned into the one that this array would report."""
-    if geometry.rank == 3:
-        return angles_deg
-    seen = unit_vector(*angles_deg.T) @ geometry.axes.T
-    told = [azimuth_elevation_deg(*geometry.direction_from(each)) for each in seen]
-    return np.reshape(told, (-1, 2)).round(4)  # So that a label on a grid stays on it.
 
 
 class Segments:

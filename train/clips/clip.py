@@ -61,7 +61,8 @@ def _without_bad_samples(audio: np.ndarray) -> np.ndarray:
 
 
 def _decode(path: Path, rate_hz: int) -> Iterator[np.ndarray]:
-    options = {"format_whitelist": _CONTAINERS}
+    # Searching a WAV for a hidden DTS stream would take longer than reading it.
+    options = {"format_whitelist": _CONTAINERS, "max_probe_packets": "1"}
     try:
         with (
             path.open("rb") as file,

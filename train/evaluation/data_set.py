@@ -12,9 +12,7 @@ from edge.localize.geometry import Geometry
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
 from firmware_config.settings import PrecisionChoice
-from train.bound.describe import to_cells
-from train.bound.scoring import errors_deg
-from train.bound.segments import as_told
+from train.bound.angles import as_told, errors_deg, to_cells
 from train.cores import on_all_cores
 from train.evaluation import dcase2019, dcase2023
 from train.evaluation.choose import open_model
@@ -81,7 +79,7 @@ def answer(
     undivided: bool = False,
 ) -> Answers:
     """The fold is the model's own, since the others' test files were among its training files."""
-    description, backend, _ = opened = open_model(model, precision)
+    description, backend, on_gpu = opened = open_model(model, precision)
     bound = description.bound
     if undivided and not (bound and backend.name == "torch"):
         raise EdgeError("--undivided is for the run of an array-bound model; leave it out")
@@ -103,11 +101,10 @@ def answer(
 
     indices = range(len(recordings))
     with backend:
-        # A GPU cannot be shared with a fork, and torch spreads a large network by itself.
-        if backend.name == "onnxruntime" or (backend.name == "torch" and not bound):
-            tables = on_all_cores(label, indices, "Scoring")
-        else:
+        if on_gpu:  # A fork cannot share it.
             tables = [label(index) for index in tracked(indices, "Scoring")]
+        else:
+            tables = on_all_cores(label, indices, "Scoring")
     files = {}
     for index, recording in enumerate(recordings):
         name = recording.audio.stem

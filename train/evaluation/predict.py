@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +19,12 @@ from edge.inference.manifest import UNKNOWN, ModelDescription
 from edge.localize.block import BLOCK_FRAMES
 from edge.localize.geometry import Geometry
 from firmware_config.array import Array
-from train.bound.scoring import angles_of
+from train.bound.angles import angles_of
 from train.evaluation.choose import Model
 from train.sets.cache import Features
 
 _UNDIVIDED_FRAMES = 6016  # A minute of TDCAM's. Longer files are still cut, to bound memory.
+_GPU_BATCH_FRAMES = 6016  # 32 of TDCAM's windows. On a CPU, one already fills the cache.
 _STEP_S = 0.1
 _HINDSIGHT_S = 0.5
 
@@ -61,7 +63,8 @@ def predict_bound(model: Model, cached: Features, undivided: bool) -> np.ndarray
         frames = min(_UNDIVIDED_FRAMES, cached.frames + -cached.frames % bound.decision_frames)
         whole = {"window_frames": frames, "hop_frames": frames, "lookahead_frames": 0}
         bound = bound.model_copy(update=whole)
-    size = max(1, model.batch_frames // bound.window_frames)
+    batched = model.on_gpu and model.backend.name == "torch"  # A graph takes one window.
+    size = ceil(_GPU_BATCH_FRAMES / bound.window_frames) if batched else 1
     batches = _Batches(model.backend, size, bound.window_frames // bound.frames_per_output)
     window, standardise = SlidingWindow(bound, batches.add), Standardiser(bound.standardisation)
     rows = []
