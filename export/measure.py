@@ -1,6 +1,9 @@
 """Measure a graph, streamed a step at a time, against the checkpoint's whole-clip output."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,7 @@ from edge.inference.manifest import ModelDescription, Precision
 from edge.inference.onnx_backend import OnnxBackend
 from edge.inference.reference import run_stream
 from train.clips.examples import Example
+from train.cores import usable_cores
 from train.models import Network
 from train.scoring import held_out_scores, step_outputs
 
@@ -37,18 +41,37 @@ def calibration_feeds(
     return feeds
 
 
+def _in_shares(
+    run: Callable[[Sequence[Example]], list[np.ndarray]], examples: Sequence[Example]
+) -> list[np.ndarray]:
+    """A thread on each core takes a share. torch's own threads crawl when one core is busy."""
+    size, before = ceil(len(examples) / usable_cores()), torch.get_num_threads()
+    shares = [examples[start : start + size] for start in range(0, len(examples), size)]
+    torch.set_num_threads(1)
+    try:
+        with ThreadPoolExecutor(len(shares)) as pool:
+            return [scores for share in pool.map(run, shares) for scores in share]
+    finally:
+        torch.set_num_threads(before)
+
+
 class Comparison:
     def __init__(
         self, network: Network, description: ModelDescription, examples: Sequence[Example]
     ) -> None:
         self._description, self._examples = description, examples
-        self._expected = step_outputs(network, description, examples)
+        self._expected = _in_shares(partial(step_outputs, network, description), examples)
         self.checkpoint = held_out_scores(description, examples, self._expected)
 
     def measure(self, graph: onnx.ModelProto, precision: Precision) -> dict[str, Any]:
         """`drift` is half the summed change of a step's (or a track's) scores, in the mean."""
-        with OnnxBackend(graph.SerializeToString(), precision) as backend:
-            found = [run_stream(backend, steps_of(e, self._description)) for e in self._examples]
+        content = graph.SerializeToString()
+
+        def run(share: Sequence[Example]) -> list[np.ndarray]:
+            with OnnxBackend(content, precision) as backend:
+                return [run_stream(backend, steps_of(each, self._description)) for each in share]
+
+        found = _in_shares(run, self._examples)
         difference = np.abs(np.concatenate(found) - np.concatenate(self._expected))
         moved = difference.reshape(-1, self._description.output_shape[-1]).sum(axis=1) / 2
         drift = round(float(np.nan_to_num(moved, nan=1).mean()), 7)

@@ -21,7 +21,8 @@ def test_windows_in_batches_give_what_single_windows_give(tmp_path, monkeypatch)
     [cached] = cache.fill([tmp_path / "a.wav"])
     backend = TorchBackend(build_network(description))
     single = predict_bound(Model(description, backend), cached, undivided=False)
-    in_fours = Model(description, backend, 4 * description.bound.window_frames)
+    monkeypatch.setattr("train.evaluation.predict._GPU_BATCH_FRAMES", 256)
+    in_fours = Model(description, backend, on_gpu=True)
     assert len(np.unique(single[:, 3])) > 10
     assert single[-1, 1] > 3
     assert predict_bound(in_fours, cached, undivided=False) == pytest.approx(single, abs=1e-4)

@@ -11,20 +11,19 @@ from edge.localize.tracker import MOST_SOURCES
 from firmware_config.errors import EdgeError, needs_extra
 from firmware_config.settings import PrecisionChoice
 
-_GPU_BATCH_FRAMES = 6144  # 32 of TDCAM's windows. On a CPU, one already fills the cache.
-
 
 class Model(NamedTuple):
     description: ModelDescription
     backend: Backend
-    batch_frames: int = 1  # Windows are run together up to this length.
+    on_gpu: bool = False
 
 
 def open_model(folder: Path, precision: PrecisionChoice) -> Model:
     if not (folder / MANIFEST_NAME).exists() and (run := _open_run(folder, precision)):
         return run
     bundle = load_bundle(folder)
-    return Model(bundle.manifest, open_backend(bundle, precision=precision, slots=MOST_SOURCES))
+    backend = open_backend(bundle, precision=precision, slots=MOST_SOURCES)
+    return Model(bundle.manifest, backend, on_gpu=backend.name == "tensorrt")
 
 
 def _open_run(folder: Path, precision: PrecisionChoice) -> Model | None:
@@ -40,5 +39,5 @@ def _open_run(folder: Path, precision: PrecisionChoice) -> Model | None:
         raise EdgeError(f"{folder}: is a run, which has no {precision}; use edge-export first")
     run = load_run(folder)
     if run.description.bound and torch.cuda.is_available():
-        return Model(run.description, TorchBackend(run.network, "cuda"), _GPU_BATCH_FRAMES)
+        return Model(run.description, TorchBackend(run.network, "cuda"), on_gpu=True)
     return Model(run.description, TorchBackend(run.network))
