@@ -8,24 +8,15 @@ import logging
 from dataclasses import dataclass
 from multiprocessing import Pool
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import soundfile
 import torch
 
 from edge.command_line import run_command
-from edge.frontend.fixed import to_q23
-from edge.frontend.settings import FrontEndSettings
-from edge.frontend.stft import Stft
-from edge.localize.beam import Beam
-from edge.localize.block import BLOCK_FRAMES, split_blocks
 from edge.localize.gate import WEIGHTS_PATH, Gate
-from edge.localize.geometry import Geometry, unit_vector
 from edge.localize.track import Track
-from edge.localize.tracker import Tracker
-from firmware_config.array_file import load_array
-from tools.scene_files import array_path, read_truth, scene_paths
+from tools.scene_files import scene_paths
+from tools.scene_tracking import TrackedScene
 
 log = logging.getLogger("edge.tools")
 
@@ -45,42 +36,25 @@ class History:
 class Examiner(Gate):
     """Confirms a true track when the present gate would, or at first at its third judgement."""
 
-    def __init__(
-        self, geometry: Geometry, beam: Beam, truth: list[dict[str, Any]], trust_gate: bool
-    ) -> None:
-        super().__init__(geometry, beam)
-        self._axes, self._truth, self._trust_gate = geometry.axes, truth, trust_gate
+    def __init__(self, scene: TrackedScene, trust_gate: bool) -> None:
+        super().__init__(scene.geometry, scene.tracker.beam)
+        self._scene, self._trust_gate = scene, trust_gate
         self.histories: dict[Track, History] = {}
-        self.now_s = 0.0
 
     def passes(self, track: Track, cues: np.ndarray) -> bool:
-        miss = min(self._miss(track, source) for source in self._truth)
+        miss, _ = self._scene.nearest(track.seen)
         history = self.histories.setdefault(track, History([], []))
         history.cues.append(cues)
         history.true.append(np.interp(miss, [_RIGHT, _WRONG], [np.nan] * 2, 1, 0))
         passes = super().passes(track, cues) if self._trust_gate else len(history.cues) > 2
         return passes and history.true[-1] == 1
 
-    def _miss(self, track: Track, source: dict[str, Any]) -> float:
-        if not source["onset"] <= self.now_s <= source["offset"] + 0.3:
-            return np.inf
-        azimuth = source["azimuth"] + source["speed"] * (self.now_s - source["onset"])
-        seen = self._axes @ unit_vector(azimuth, source["elevation"])
-        return float(np.linalg.norm(seen - track.seen))
-
 
 def examine(wav: Path, trust_gate: bool) -> list[History]:
-    settings = FrontEndSettings()
-    geometry = Geometry(load_array(array_path(wav)))
-    audio = to_q23(soundfile.read(wav, dtype="int16")[0].T)
-    spectra = Stft(settings, len(audio), BLOCK_FRAMES).process(audio)
-    assert spectra is not None
-    tracker = Tracker(geometry, settings, settings.sample_rate_hz)
-    truth = read_truth(wav)
-    tracker.gate = examiner = Examiner(geometry, tracker.beam, truth, trust_gate)
-    for count, block in enumerate(split_blocks(spectra, tracker.beam.to_phasors), start=1):
-        examiner.now_s = (count * BLOCK_FRAMES + 1) * settings.hop_s
-        tracker.update(block)
+    scene = TrackedScene(wav)
+    scene.tracker.gate = examiner = Examiner(scene, trust_gate)
+    for _ in scene.run():
+        pass
     return list(examiner.histories.values())
 
 
@@ -119,12 +93,13 @@ def _highest(logits: torch.Tensor, owner: torch.Tensor) -> torch.Tensor:
     return logits.new_full(tracks.shape, -50).scatter_reduce(0, place, logits, "amax")
 
 
-def fit_gate(scenes: Path) -> None:
+def fit_gate(scenes: list[Path]) -> None:
     """Two rounds: the second adds what the first round's gate leads the tracker into."""
     histories: list[History] = []
+    wavs = [wav for folder in scenes for wav in scene_paths(folder)]
     with Pool() as pool:
-        for trust_gate in (False, True):
-            jobs = [(wav, trust_gate) for wav in scene_paths(scenes)]
+        for trust_gate, some in ((False, wavs[::4]), (True, wavs)):
+            jobs = [(wav, trust_gate) for wav in some]
             histories += [each for found in pool.starmap(examine, jobs) for each in found]
             weights = fit(histories)
             np.savez(WEIGHTS_PATH, hidden=weights["hidden"], output=weights["output"])

@@ -1,4 +1,4 @@
-"""Steer the front end's phasors at one direction, and measure how far off that direction is."""
+"""Steer the front end's phasors at some directions, and say how well each bin fits them."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -41,22 +41,18 @@ class Beam:
         # (pairs, bins): the coherence of sound that comes from all sides.
         self.diffuse = np.sinc(2 * np.outer(spacings_m, hz) / geometry.speed_of_sound_m_s)
         chance = np.square(self.diffuse).sum(axis=0) / max(1, len(spacings_m))
-        self._chance = chance.astype(np.float32)
-        self.contrast = self.band / (1 + _MISMATCH - self._chance)
-        self.perfect_fit = self.fit(np.ones_like(hz))
-        # In theory a bin's weight grows with frequency; the root keeps the top from deciding all.
-        self._slope_weight = self.band * np.sqrt(hz / hz[-1]) / self.radians_per_s[-1]
-        self._delays_to_offset = np.linalg.pinv(geometry.positions_m @ geometry.axes.T) * (
-            geometry.speed_of_sound_m_s * 2.0**-CROSS_BITS / self.microphones
-        )
+        self.chance = chance.astype(np.float32)
+        self.contrast = self.band / (1 + _MISMATCH - self.chance)
+        self._aimed_at, self._turns = b"", np.empty(0, np.complex64)
 
     def steer(self, unit: np.ndarray, directions: np.ndarray) -> Steered:
         """Coherence is the mean steered cross-spectrum of all pairs, found from one sum."""
-        arrival_s = self._geometry.arrival_s(directions).astype(np.float32)
-        phase = arrival_s[:, None, :, None] * self.radians_per_s
-        turns = np.empty(phase.shape, np.complex64)
-        turns.real, turns.imag = np.cos(phase), np.sin(phase)
-        turned = unit * turns
+        if (aimed_at := directions.tobytes()) != self._aimed_at:
+            arrival_s = self._geometry.arrival_s(directions).astype(np.float32)
+            phase = arrival_s[:, None, :, None] * self.radians_per_s
+            self._aimed_at, self._turns = aimed_at, np.empty(phase.shape, np.complex64)
+            self._turns.real, self._turns.imag = np.cos(phase), np.sin(phase)
+        turned = unit * self._turns
         summed, count = np.add.reduce(turned, axis=2), self.microphones
         if count == 1:
             return Steered(turned, summed, np.ones(summed.shape, np.float32))
@@ -67,12 +63,4 @@ class Beam:
 
     def fit(self, coherence: np.ndarray) -> np.ndarray:
         """Coherence beyond chance: 0 for echo on average, and near 1 for direct sound."""
-        return (coherence - self._chance) * self.contrast
-
-    def offset(self, steered: Steered, which: int, weight: np.ndarray) -> tuple[np.ndarray, float]:
-        """A Gauss-Newton step along the array's axes, and the information behind it."""
-        weight = weight * self._slope_weight
-        information = sum(weight.dot(self.radians_per_s).tolist()) + 1e-9
-        reference = steered.summed[which].conj() * weight
-        slopes = np.add.reduce(steered.phasors[which] @ reference[:, :, None]).imag[:, 0]
-        return self._delays_to_offset.dot(slopes) / information, information
+        return (coherence - self.chance) * self.contrast

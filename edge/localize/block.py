@@ -21,7 +21,10 @@ class Block:
     to_phasors: Callable[[Spectra], np.ndarray]
     # The tracker fills these in.
     beam: Beam = field(init=False)
+    end_frame: int = field(init=False)
     background: Background = field(init=False)
+    onset: np.ndarray = field(init=False)  # These two only if it is not quiet: see Onsets.
+    echo: np.ndarray = field(init=False)
     coherences: dict[object, np.ndarray] = field(default_factory=dict)
 
     @cached_property

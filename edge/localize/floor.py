@@ -34,22 +34,23 @@ class NoiseFloor:
         bins, self._blocks = self._bins, 0
         self._margin = _FIRST_MARGIN
         self._smoothed = np.zeros(bins, np.float32)
-        self._least = self._window_least = np.full(bins, np.inf, np.float32)
+        # Over the whole memory, and over the window that is being filled.
+        self._least = np.full((2, bins), np.inf, np.float32)
         self._windows: deque[np.ndarray] = deque(maxlen=_WINDOWS - 1)
 
     def update(self, power: np.ndarray) -> Background:
         """Take in a block's (frames, bins) power."""
         total = np.add.reduce(power)
-        if total.max() < 1.5 * SILENCE * len(power):
+        if np.maximum.reduce(total) < 1.5 * SILENCE * len(power):
             # Zeros come from a card that is starting or muted, and say nothing of the room.
             self._restart()
             return Background(total, total, cold=True)
         self._blocks += 1
         share = max(_SMOOTHING, 1 / self._blocks)
         self._smoothed *= 1 - share
-        self._smoothed += total * (share / len(power))
+        self._smoothed += total * (_BIAS * share / len(power))
         cold = self._blocks <= _COLD_BLOCKS
-        floor = self._smoothed * _COLD_GUESS if cold else self._least_lately() * _BIAS
+        floor = self._smoothed * (_COLD_GUESS / _BIAS) if cold else self._least_lately()
         return Background(floor, floor * self._margin, cold)
 
     def adapt(self, bins_above: float) -> None:
@@ -66,8 +67,8 @@ class NoiseFloor:
         self._margin = min(self._margin * max(1, factor), _MOST_MARGIN)
 
     def _least_lately(self) -> np.ndarray:
-        self._window_least = np.minimum(self._window_least, self._smoothed)
+        least = self._least = np.minimum(self._least, self._smoothed)
         if self._blocks % (MEMORY_BLOCKS // _WINDOWS) == 0:
-            self._windows.append(self._window_least)
-            self._least, self._window_least = np.min(self._windows, axis=0), self._smoothed.copy()
-        return np.minimum(self._least, self._window_least)
+            self._windows.append(least[1])
+            least = self._least = np.array([np.minimum.reduce(self._windows), self._smoothed])
+        return least[0]

@@ -37,11 +37,9 @@ class Gate:
     def rest(self) -> None:
         self._peak_power *= _KEEP_PEAK
 
-    def review(
-        self, block: Block, salient: np.ndarray, onset: np.ndarray, fits: dict[Track, np.ndarray]
-    ) -> None:
+    def review(self, block: Block, salient: np.ndarray, fits: dict[Track, np.ndarray]) -> None:
         """Judge the tentative tracks that are sounding."""
-        power = float(block.power.ravel().dot(salient.ravel())) + 1e-12
+        power = float(np.vdot(block.power, salient)) + 1e-12
         earlier_power, self._peak_power = (
             self._peak_power,
             max(power, self._peak_power * _KEEP_PEAK),
@@ -49,7 +47,7 @@ class Gate:
         tentative = [track for track in fits if not (track.passed_gate or track.silent_blocks)]
         if not tentative:
             return
-        counts = weightings(salient, onset, block.power)
+        counts = weightings(salient, block.onset, block.power)
         block_cues = [
             float(block.background.cold),
             math.log10(power / (power + earlier_power) + 1e-3),  # Low in the tail of an echo.

@@ -44,6 +44,7 @@ class Geometry:
         self.positions_m = positions - positions.mean(axis=0)
         self._outward = positions / np.linalg.norm(positions, axis=1, keepdims=True).clip(1e-9)
         self.spacings_m = np.linalg.norm(positions[:, None] - positions, axis=-1)
+        self.aperture_m = float(self.spacings_m.max())
         _, extents, axes = np.linalg.svd(self.positions_m)
         self.rank = int((extents > _THIN * extents[0]).sum())
         self.axes = axes[: self.rank]
@@ -52,6 +53,7 @@ class Geometry:
         preferred = (_UP, _FRONT, _LEFT) if self.rank == 2 else (_FRONT, _LEFT)
         sides = [blind @ side for side in preferred if np.linalg.norm(blind @ side) > 0.3]
         self.side = sides[0] / np.linalg.norm(sides[0]) if sides else np.zeros(3)
+        self._frame = np.vstack([self.axes, self.side])
 
     def part(self, microphones: Sequence[int]) -> "Geometry":
         """That of some of the microphones. One alone, of any array, tells no direction."""
@@ -72,17 +74,18 @@ class Geometry:
         path = np.where(facing > 0, facing, np.arcsin(facing))
         return path * (self._sphere_radius_m / -self.speed_of_sound_m_s)
 
-    def direction_from(self, seen: np.ndarray, side: np.ndarray | None = None) -> np.ndarray:
+    def direction_from(
+        self, seen: Sequence[float] | np.ndarray, side: np.ndarray | None = None
+    ) -> np.ndarray:
         """The direction whose components along `axes` are `seen`, or the nearest that exists.
 
         `side` replaces the usual choice among the directions that the array confuses.
         """
-        length_squared = float(seen @ seen)
-        if self.rank == 3 or length_squared >= 1:
-            return seen @ self.axes / math.sqrt(length_squared)
-        return seen @ self.axes + (self.side if side is None else side) * math.sqrt(
-            1 - length_squared
-        )
+        length = math.hypot(*seen)
+        if self.rank == 3 or length >= 1:
+            return np.dot([each / length for each in seen], self.axes)
+        frame = self._frame if side is None else np.vstack([self.axes, side])
+        return np.dot([*seen, math.sqrt(1 - length**2)], frame)
 
     def angles_deg(self, direction: np.ndarray) -> tuple[float | None, float | None]:
         """Azimuth and elevation, with None for what the array cannot tell."""

@@ -6,21 +6,36 @@ Direction cannot, so time must: hum is steady, and a sound stops or changes.
 import numpy as np
 
 from edge.localize.block import Block
+from edge.localize.geometry import Geometry
 from edge.localize.track import Track
+from edge.localize.weights import total
 
 _PATIENCE_BLOCKS = 32
 _STOPPED_SHARE = 1 / 16  # Of its loudest block's power.
 _CHANGED_BINS, _CHANGED_FIT = 8.0, 0.5
+_DIAGONAL = 1.65  # The same signal in W, X, Y and Z points along it, where the sum is root 3.
 
 
-def has_stopped(track: Track, block: Block, band: np.ndarray) -> bool:
-    return bool(block.power.sum(axis=0).dot(band) < track.loudest_power * _STOPPED_SHARE)
+def is_certain(block: Block, geometry: Geometry) -> bool:
+    """Whether the channels are copies, which no direction gives on a solid array."""
+    mantissa = block.spectra.mantissa[-1]
+    return geometry.rank == 3 and bool((mantissa[1:] == mantissa[0]).all())
 
 
-def has_changed(block: Block, salient: np.ndarray, fit: np.ndarray) -> bool:
+def is_suspect(track: Track, block: Block, geometry: Geometry, undelayed: bool) -> bool:
+    diagonal = bool(geometry.ambisonics) and track.direction.sum() > _DIAGONAL
+    return block.background.cold and (undelayed or diagonal)
+
+
+def has_changed(track: Track, block: Block, salient: np.ndarray) -> bool:
     """Whether it has risen above the floor that was learnt from it."""
-    own_bins = float(salient.ravel().dot(fit.ravel()))
-    return not block.background.cold and own_bins > max(_CHANGED_BINS, _CHANGED_FIT * salient.sum())
+    own_bins = float(np.vdot(salient, block.beam.fit(block.coherences[track])))
+    least_bins = max(_CHANGED_BINS, _CHANGED_FIT * total(salient))
+    return not block.background.cold and own_bins > least_bins
+
+
+def has_stopped(track: Track, block: Block) -> bool:
+    return bool(block.power.sum(axis=0).dot(block.beam.band) < track.loudest_power * _STOPPED_SHARE)
 
 
 def is_background(track: Track, block: Block) -> bool:

@@ -14,7 +14,7 @@ def weightings(salient: np.ndarray, onset: np.ndarray, power: np.ndarray) -> np.
     fresh = np.multiply(salient, onset, out=counts[1])
     np.multiply(fresh, np.square(np.square(onset)), out=counts[2])
     loudness = np.sqrt(power)
-    np.multiply(fresh, loudness * (10 / loudness.max()), out=counts[3])
+    np.multiply(fresh, loudness * (10 / np.maximum.reduce(loudness, None)), out=counts[3])
     return counts.reshape(_WEIGHTINGS, -1)
 
 
@@ -28,12 +28,11 @@ class Record:
     ) -> None:
         """`rival_fit` is that of the best other track; `sharpness` is 1 for the highest bins."""
         measures = np.empty((_MEASURES, *fit.shape), np.float32)
-        measures[0] = 1
-        np.maximum(fit, 0, out=measures[1])
+        measures[0], measures[1] = 1, fit
         lead = np.maximum(fit - rival_fit, 0, out=measures[2])
         np.multiply(lead, fit > _CLOSE_FIT, out=measures[3])
         np.multiply(measures[3], sharpness, out=measures[4])
-        np.multiply(np.maximum(rival_fit - measures[1], 0), rival_fit > _CLOSE_FIT, out=measures[5])
+        np.multiply(np.maximum(rival_fit - fit, 0), rival_fit > _CLOSE_FIT, out=measures[5])
         self._sums *= _KEEP
         self._sums += counts @ measures.reshape(_MEASURES, -1).T
         self.blocks += 1

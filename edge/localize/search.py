@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.frontend.gcc import CROSS_BITS, cross_spectra, microphone_pairs
+from edge.frontend.gcc import CROSS_BITS, microphone_pairs
 from edge.localize.beam import Beam
 from edge.localize.geometry import Geometry
 from edge.localize.weights import stands_out
 
 _MOST_WAVELENGTHS = 6.0  # Across the array. Higher frequencies would need a far finer grid.
+_MOST_PAIRS = 28  # As eight microphones have. More would add little but cost.
 _LAGS_PER_PERIOD = 10
 _DIFFUSE_SHARE = 0.6
 _KEEP = 0.7
@@ -25,7 +26,7 @@ class Candidate(NamedTuple):
 
 class Search:
     def __init__(self, geometry: Geometry, beam: Beam) -> None:
-        aperture_m = geometry.spacings_m.max()
+        aperture_m = geometry.aperture_m
         radians_per_s = beam.radians_per_s[beam.band > 0].astype(float)
         top = min(
             radians_per_s[-1],
@@ -35,6 +36,9 @@ class Search:
         self._directions = _grid(geometry, spacing=min(0.13, 0.35 / wavelengths))
 
         earlier, later = microphone_pairs(len(geometry.positions_m))
+        by_spacing = np.argsort(geometry.spacings_m[earlier, later].round(6), kind="stable")
+        pairs = by_spacing[np.linspace(0, len(later) - 1, min(len(later), _MOST_PAIRS), dtype=int)]
+        earlier, later = self._earlier, self._later = earlier[pairs], later[pairs]
         arrival_s = geometry.arrival_s(self._directions).T
         lag_step_s = 2 * np.pi / top / _LAGS_PER_PERIOD
         lags = np.rint((arrival_s[later] - arrival_s[earlier]) / lag_step_s).astype(np.intp)
@@ -45,7 +49,7 @@ class Search:
         gain = beam.contrast * self._searched * 2.0**-CROSS_BITS / len(lags)
         table = np.stack([np.cos(phase), -np.sin(phase)], axis=1) * gain[:, None, None]
         self._table = table.reshape(-1, phase.shape[1]).astype(np.float32)
-        self._diffuse = (beam.diffuse * _DIFFUSE_SHARE * 2.0**CROSS_BITS).astype(np.float32)
+        self._diffuse = (beam.diffuse[pairs] * _DIFFUSE_SHARE * 2.0**CROSS_BITS).astype(np.float32)
         self._recent: deque[np.ndarray] = deque(maxlen=8)
         self._scores = np.zeros(len(self._directions), np.float32)
         self._bins = 0.0
@@ -56,8 +60,10 @@ class Search:
 
     def scan(self, phasors: np.ndarray, weight: np.ndarray) -> Candidate | None:
         """Add a block's response to the fading sum of those before, and return any clear peak."""
-        cross = cross_spectra(phasors)
-        cross *= weight[:, None]
+        weighted = phasors.conj()
+        weighted *= weight[:, None]
+        cross = weighted.take(self._earlier, axis=1)
+        cross *= phasors.take(self._later, axis=1)
         summed, weight = np.add.reduce(cross), np.add.reduce(weight)
         # Echo is coherent between close microphones, and would pull the peak towards no delay.
         summed.real -= self._diffuse * weight

@@ -1,33 +1,35 @@
 """One sound from one place."""
 
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
-from edge.localize.beam import Beam, Steered
 from edge.localize.floor import MEMORY_BLOCKS, Background
 from edge.localize.geometry import Geometry
 from edge.localize.motion import Motion
 from edge.localize.record import Record
 
-_STRIDE = 1.5  # Weighting by fit shortens each step, which this makes up for.
-_REPEAT_DISCOUNT = 1.5
-_KEEP_REPEATS = 0.95
-_FIRST_GUESS = 0.1
+BLUR_FALL = 0.15  # Slower than the root of the information, since a room repeats its errors.
 _REPORTED_COAST_BLOCKS = 3
-_CEILING = 1.1
-_ECHO_PULL, _CLEAN_MISFIT = 0.18, 0.05
+_AIM_SLACK_M = 0.0015  # Of path across the array: a tenth of a radian at 4 kHz.
+
+
+class Step(NamedTuple):
+    position: list[float]  # Where one block puts the source, along the array's axes.
+    information: float
+    log_blur: float  # Of the squared height above a flat array, at unit information.
 
 
 class Track:
     def __init__(
-        self, geometry: Geometry, beam: Beam, direction: np.ndarray, before: Background, onset: int
+        self, geometry: Geometry, direction: np.ndarray, before: Background, onset_frame: int
     ) -> None:
-        self._geometry, self._beam = geometry, beam
         self.found_with_rank = geometry.rank
-        self._side: np.ndarray | None = None
         self.direction = self.reported = direction
-        self.seen = geometry.axes @ direction  # Its components along the array's axes.
         self.before = before  # The background, before this sound joined it.
-        self.onset_frame = self.offset_frame = onset
+        self.onset_frame = self.offset_frame = onset_frame
         self.age_blocks = self.silent_blocks = 0
         self.absence_blocks = 0.0  # Like silent_blocks, but slower while it may be drowned out.
         self.loudest_power = 1e-12  # Its own bins' power, summed over its loudest block.
@@ -35,17 +37,16 @@ class Track:
         self.may_be_hum = False  # It was there from the start, and has no bearing of its own.
         self.named = False
         self.record = Record()
-        self._repeats = np.ones_like(before.floor)
-        self._motion = Motion(self.seen, 1e-6)
+        self.repeats = np.zeros_like(before.floor)  # The weight that each bin has had lately.
+        self.information = self.log_blur = 0.0  # The sum and the mean of its steps'.
+        self._begin(geometry, 1e-6)
 
-    def use(self, geometry: Geometry, beam: Beam) -> None:
+    def use(self, geometry: Geometry) -> None:
         """Go on with other microphones. What they cannot tell of its direction stays as it was."""
-        self._geometry, self._beam, self._side = geometry, beam, None
-        self.seen = geometry.axes @ self.direction
+        self._begin(geometry, self._motion.information)
         unseen = self.direction - self.seen @ geometry.axes
         if geometry.rank < self.found_with_rank and unseen.any():
             self._side = unseen / np.linalg.norm(unseen)
-        self._motion = Motion(self.seen, self._motion.information)
 
     def background(self, current: Background) -> Background:
         """A steady sound fades into the current background after a while, unless it has a name."""
@@ -54,13 +55,11 @@ class Track:
             return current._replace(floor=self.before.floor)
         return self.before if self.named or self.age_blocks < MEMORY_BLOCKS else current
 
-    def settle(self, phasors: np.ndarray, weight: np.ndarray) -> None:
+    def settle(self, step: Step) -> None:
         """Move from the search's coarse grid to the peak itself."""
-        steered = self._beam.steer(phasors, self.direction[None])
-        trusted = _trust(weight, self._beam.fit(steered.coherence[0]))
-        offset, information = self._beam.offset(steered, 0, trusted)
-        self._point(self.seen + offset * _STRIDE)
-        self._motion = Motion(self.seen, information * _FIRST_GUESS)
+        self._point(step.position)
+        self._motion = Motion(self.seen, 1e-6)
+        self.repeats[:] = 0
 
     def predict(self) -> None:
         self.age_blocks += 1
@@ -69,37 +68,40 @@ class Track:
         if self._motion.advance():
             self._point(self._motion.position)
 
-    def heard(self, end_frame: int, own: np.ndarray, power: np.ndarray) -> None:
+    def heard(self, end_frame: int, power: float) -> None:
         self.silent_blocks, self.absence_blocks, self.offset_frame = 0, 0, end_frame
-        self.loudest_power = max(self.loudest_power, float(own.ravel().dot(power.ravel())))
+        self.loudest_power = max(self.loudest_power, power)
 
-    def correct(self, steered: Steered, which: int, fit: np.ndarray, weight: np.ndarray) -> None:
-        trusted = _trust(weight, fit)
-        # A room bends one frequency the same way each time, so a repeat of it says little new.
-        self._repeats *= _KEEP_REPEATS
-        self._repeats += np.add.reduce(trusted) * _REPEAT_DISCOUNT + (1 - _KEEP_REPEATS)
-        trusted /= self._repeats
-        offset, information = self._beam.offset(steered, which, trusted)
-        # Echo shortens every delay, which a flat array would take for height.
-        at_best = sum(weight.dot(self._beam.perfect_fit).tolist()) + 1e-6
-        misfit = 1 - float(weight.ravel().dot(fit.ravel())) / at_best
-        outward = 1 + _ECHO_PULL * max(0, min(misfit, 1) - _CLEAN_MISFIT)
-        self._motion.update((self.seen + offset * _STRIDE) * outward, information)
+    def correct(self, step: Step) -> None:
+        self.information += step.information
+        self.log_blur += (step.log_blur - self.log_blur) * step.information / self.information
+        self._motion.update(step.position, step.information)
         self._point(self._motion.position)
 
     def distance(self, other: "Track") -> float:
         """As the array sees it: about the angle between them, in radians."""
-        apart = self.seen - other.seen
-        return float(apart.dot(apart)) ** 0.5
+        return math.dist(self.seen, other.seen)
 
-    def _point(self, position: np.ndarray) -> None:
-        self.direction = self._geometry.direction_from(position, self._side)
-        self.seen = self._geometry.axes.dot(self.direction)
+    def _begin(self, geometry: Geometry, information: float) -> None:
+        self._geometry = geometry
+        self._side: np.ndarray | None = None
+        self.seen: list[float] = (geometry.axes @ self.direction).tolist()  # Along its axes.
+        # Where the beam points. It lags a little, so that a still source's steering is reused.
+        self.aim, self.aim_seen = self.direction, self.seen
+        self._motion = Motion(self.seen, information)
+
+    def _point(self, position: Sequence[float]) -> None:
+        geometry, length = self._geometry, math.hypot(*position)
+        reach = length if geometry.rank == 3 else max(length, 1)
+        self.seen = [each / reach for each in position]
+        if math.dist(self.seen, self.aim_seen) * geometry.aperture_m > _AIM_SLACK_M:
+            self.aim, self.aim_seen = geometry.direction_from(self.seen, self._side), self.seen
+        if geometry.rank < 3 and self.information:
+            # Near a flat array's plane, delays hardly change with height. So a blurred reading
+            # at or past the horizon most likely comes from a little above it.
+            blur, height = math.exp(self.log_blur) / self.information**BLUR_FALL, 1 - length**2
+            reach = math.sqrt(length**2 + (height + math.hypot(height, blur)) / 2)
+        self.direction = geometry.direction_from([each / reach for each in position], self._side)
         # The search for a moving source runs on through a pause, but a guess is not reported.
         if self.silent_blocks <= _REPORTED_COAST_BLOCKS:
             self.reported = self.direction
-
-
-def _trust(weight: np.ndarray, fit: np.ndarray) -> np.ndarray:
-    # A weight near 1 means a bin far above echo and noise, whose phase is worth much more.
-    return weight / (_CEILING - weight) * np.square(np.maximum(fit, 0))

@@ -9,12 +9,13 @@ from edge.frontend.settings import FrontEndSettings
 from edge.localize import hum
 from edge.localize.beam import Beam
 from edge.localize.block import BLOCK_FRAMES, Block
-from edge.localize.finder import Finder, unclaimed
-from edge.localize.floor import Background, NoiseFloor
+from edge.localize.finder import Finder
+from edge.localize.floor import NoiseFloor
+from edge.localize.follower import Follower
 from edge.localize.gate import Gate
 from edge.localize.geometry import Geometry
 from edge.localize.track import Track
-from edge.localize.weights import QUIET_BINS, Onsets, best_fit, salience, stands_out
+from edge.localize.weights import QUIET_BINS, Onsets, salience, total
 
 MOST_SOURCES = 3
 _HOLD_BLOCKS = 19  # 1.2 s, which bridges the pauses in speech.
@@ -22,7 +23,6 @@ _BUSY_BINS, _BUSY_PATIENCE = 2.0, 0.75  # Amid other new sound, a source is wait
 _TENTATIVE_HOLD_BLOCKS = 2
 _YIELD_BLOCKS = 4  # A source silent for this long gives its place to a fourth.
 _MERGED = 0.3  # In radians, as the array sees them.
-_STEADY_WEIGHT = 0.005  # Lets a held tone, which has no onsets, still be followed.
 
 
 class Tracker:
@@ -48,7 +48,7 @@ class Tracker:
         self._tentative = []
         self.sources = [track for track in self.sources if track.found_with_rank >= geometry.rank]
         for track in self.sources:
-            track.use(geometry, self.beam)
+            track.use(geometry)
 
     def reset(self) -> None:
         self._floor, self._onsets = NoiseFloor(self._bins), Onsets(self._bins)
@@ -64,7 +64,7 @@ class Tracker:
     def update(self, block: Block) -> None:
         """Bring `sources` up to the end of one more block."""
         self._end_frame += BLOCK_FRAMES
-        block.beam = self.beam
+        block.beam, block.end_frame = self.beam, self._end_frame
         now = block.background = self._floor.update(block.power)
         tracks = self.sources + self._tentative
         for track in tracks:
@@ -85,6 +85,7 @@ class Tracker:
     def _build(self, geometry: Geometry) -> None:
         self.beam = Beam(geometry, self._settings, self._source_rate_hz)
         self.gate = Gate(geometry, self.beam)
+        self.follower = Follower(geometry, self.beam)
         self._finder = Finder(geometry, self.beam)
 
     def _rest(self) -> None:
@@ -95,66 +96,29 @@ class Tracker:
 
     def _listen(self, block: Block, tracks: list[Track], salient: np.ndarray) -> None:
         """`salient` is against the current background, and then against each track's own."""
-        self._resting, onset = False, self._onsets.weigh(block.power)
-        fresh = onset * salient[0]
-        if self.sources and fresh.sum() > _BUSY_BINS:
+        self._resting = False
+        block.onset, block.echo = self._onsets.weigh(block.power), self._onsets.echo
+        fresh = block.onset * salient[0]
+        fresh_bins = total(fresh)
+        if fresh_bins > _BUSY_BINS:
             for track in self.sources:
                 track.absence_blocks -= _BUSY_PATIENCE
-        fits = self._follow(block, tracks, salient[1:], onset) if tracks else {}
-        weight = unclaimed(fresh, list(fits.values()))
-        if newcomer := self._finder.find(block, self._end_frame - BLOCK_FRAMES, weight, tracks):
-            fits[newcomer] = self._admit(newcomer, block, weight, salient[0], list(fits.values()))
-        self.gate.review(block, salient[0], onset, fits)
+        fits = self.follower.follow(block, tracks, salient[1:]) if tracks else {}
+        if fresh_bins < QUIET_BINS:
+            self._finder.rest()
+        elif newcomer := self._finder.find(block, fresh, fits):
+            fits[newcomer] = self.follower.admit(block, newcomer, salient[0], list(fits.values()))
+            self._tentative.append(newcomer)
+        self.gate.review(block, salient[0], fits)
         for track in self._tentative:
-            if track.may_be_hum and hum.has_changed(block, salient[0], fits[track]):
+            if track.may_be_hum and hum.has_changed(track, block, salient[0]):
                 track.may_be_hum = False
-
-    def _follow(
-        self, block: Block, tracks: list[Track], salient: np.ndarray, onset: np.ndarray
-    ) -> dict[Track, np.ndarray]:
-        """Correct each track that is sounding, from the bins that fit it best. Returns the fits."""
-        steered = self.beam.steer(block.phasors, np.array([each.direction for each in tracks]))
-        fits = dict(zip(tracks, self.beam.fit(steered.coherence), strict=True))
-        presence = (onset + 1) * 0.5
-        for index, (track, fit) in enumerate(fits.items()):
-            block.coherences[track] = steered.coherence[index]
-            own, lead = salient[index], fit
-            if rivals := [fits[other] for other in self.sources if other is not track]:
-                rival_fit = best_fit(rivals)
-                own, lead = own * (np.maximum(fit, 0) >= rival_fit), fit - rival_fit
-            weight = (own * presence).ravel()
-            if stands_out(float(weight.dot(lead.ravel())), float(weight.sum())):
-                track.heard(self._end_frame, own, block.power)
-                track.correct(steered, index, fit, own * (onset + _STEADY_WEIGHT))
-        return fits
-
-    def _admit(
-        self,
-        track: Track,
-        block: Block,
-        weight: np.ndarray,
-        salient: np.ndarray,
-        rival_fits: list[np.ndarray],
-    ) -> np.ndarray:
-        """Give a new track its first block. Returns its fit."""
-        steered = self.beam.steer(block.phasors, track.direction[None])
-        fit = self.beam.fit(steered.coherence[0])
-        block.coherences[track] = steered.coherence[0]
-        own = salient * (fit >= best_fit(rival_fits)) if rival_fits else salient
-        track.heard(self._end_frame, own, block.power)
-        track.correct(steered, 0, fit, weight)
-        if block.background.cold:
-            # There was no "before", so the power that does not come from there stands in for it.
-            rest = (block.power * np.square(1 - fit.clip(0))).mean(axis=0)
-            track.before = Background(rest / 4, rest * 1.5, cold=True)
-        self._tentative.append(track)
-        return fit
 
     def _confirm(self, block: Block) -> None:
         for track in list(self._tentative):
             ready = not track.silent_blocks
             if track.may_be_hum:
-                ready = hum.has_stopped(track, block, self.beam.band)
+                ready = hum.has_stopped(track, block)
             sounding = sum(each.silent_blocks < _YIELD_BLOCKS for each in self.sources)
             if track.passed_gate and ready and sounding < MOST_SOURCES:
                 track.confirmed, track.may_be_hum = True, False

@@ -1,5 +1,7 @@
 """How far a bin is to be trusted: it must stand out from the background and its own echo."""
 
+from functools import reduce
+
 import numpy as np
 
 from edge.localize.block import BLOCK_FRAMES
@@ -21,28 +23,34 @@ def stands_out(score: float, bins: float) -> bool:
     return score > _LEAST_SCORE + _SPREAD * bins**0.5 + _LEAST_SHARE * bins
 
 
+def total(weight: np.ndarray) -> float:
+    """Live, `ndarray.sum` costs twice this."""
+    return float(np.add.reduce(weight, None))
+
+
 def best_fit(fits: list[np.ndarray]) -> np.ndarray:
-    """Each bin's best fit, or 0 if none is better than chance."""
-    best = np.maximum(fits[0], 0)
-    for fit in fits[1:]:
-        np.maximum(best, fit, out=best)
-    return best
+    return reduce(np.maximum, fits)
 
 
 class Onsets:
     """A bin that rises above the fading envelope of its past holds direct sound, not echo."""
 
     def __init__(self, bins: int) -> None:
-        self._history = np.zeros((BLOCK_FRAMES + 1, bins), np.float32)
+        # Later frames are scaled up, which spares scaling the envelope down at each.
+        self._rise = (_ECHO_DECAY ** -np.arange(1.0, BLOCK_FRAMES + 1)[:, None]).astype(np.float32)
+        envelope = np.zeros((BLOCK_FRAMES + 1, bins), np.float32)
+        self._rows, self._before, self._carried = list(envelope), envelope[:-1], 0.0
+        self.echo = self._before  # The envelope with a margin, over the last weighed power.
 
     def forget(self) -> None:
-        self._history[-1] = 0
+        self._carried = 0.0
 
     def weigh(self, power: np.ndarray) -> np.ndarray:
-        envelope = self._history
-        envelope[0] = envelope[-1]
+        rows, risen = self._rows, power * self._rise
+        np.multiply(rows[-1], self._carried, out=rows[0])
+        self._carried = _ECHO_DECAY**BLOCK_FRAMES
         for frame in range(BLOCK_FRAMES):
-            np.maximum(envelope[frame] * _ECHO_DECAY, power[frame], out=envelope[frame + 1])
-        weight = envelope[:-1] * (-_ECHO_DECAY * _ECHO_MARGIN) / power
-        weight += 1
-        return np.maximum(weight, 0, out=weight)
+            np.maximum(rows[frame], risen[frame], out=rows[frame + 1])
+        self.echo = self._before / risen
+        self.echo *= _ECHO_MARGIN
+        return np.maximum(1 - self.echo, 0)
