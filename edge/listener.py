@@ -15,8 +15,10 @@ from edge.events import EventWriter
 from edge.frontend.stream import SpectrumStream
 from edge.health import Health
 from edge.health.monitor import Monitor, Selection
+from edge.inference.backend import Backend
 from edge.inference.bundle import load_bundle
 from edge.inference.choose import open_backend
+from edge.inference.manifest import ModelDescription
 from edge.localize.block import BLOCK_FRAMES
 from edge.localize.geometry import SPEED_OF_SOUND_M_S, Geometry
 from edge.localize.tracker import MOST_SOURCES
@@ -36,7 +38,7 @@ class Listener:
     def __init__(
         self,
         array: str | Path | Array,
-        model: str | Path | None = None,
+        model: str | Path | tuple[ModelDescription, Backend] | None = None,
         *,
         sample_rate_hz: int = 16000,
         backend: BackendName = "auto",
@@ -47,21 +49,28 @@ class Listener:
         thresholds: Mapping[str, float] | None = None,
         wanted: Callable[[Detection], bool] | None = None,
         doze: bool = False,
+        observe: Callable[[list[Detection]], None] | None = None,
     ) -> None:
         """`thresholds` replace the model's. An event starts only once its source is `wanted`.
 
         To `doze` saves CPU live: quiet blocks wait, and are analysed together when a sound comes.
+        Scoring gives a `model` that is open and has no `bundle`, and may `observe` each block.
         """
-        self.array, self.bundle = load_array(array), load_bundle(model)
+        self.array, self._observe = load_array(array), observe
+        if isinstance(model, tuple):
+            manifest, opened = model
+        else:
+            self.bundle = load_bundle(model)
+            manifest, opened = self.bundle.manifest, None
         sample_rate_hz = int(sample_rate_hz)
         self.sample_rate_hz, self._name = sample_rate_hz, name or default_name()
-        manifest = self.bundle.manifest.with_thresholds(thresholds or {})
+        manifest = manifest.with_thresholds(thresholds or {})
         self._geometry, self._wanted = Geometry(self.array, speed_of_sound_m_s), wanted
         self._hop_s = manifest.front_end.hop_s
         self.front_end = SpectrumStream(
             manifest.front_end, self.array, sample_rate_hz, BLOCK_FRAMES
         )
-        self.backend = open_backend(
+        self.backend = opened or open_backend(
             self.bundle,
             backend=backend,
             precision=precision,
@@ -120,7 +129,10 @@ class Listener:
         messages = self._analyse(self._backlog.release())
         for detections in self.detector.drain():
             messages += self._events.update(detections, self._read_s, self._start_utc_s)
-        messages += self._events.finish(self.detector.settled(), self._read_s)
+        settled = self.detector.settled()
+        if self._observe:
+            self._observe(settled)
+        messages += self._events.finish(settled, self._read_s)
         self._begin_stretch()
         return messages
 
@@ -164,6 +176,8 @@ class Listener:
             if selection != self._selection:
                 self._select(selection)
             for frames, detections in self.detector.process(spectra):
+                if self._observe:
+                    self._observe(detections)
                 now_s = self._stretch_start_s + frames * self._hop_s
                 messages += self._events.update(detections, now_s, self._start_utc_s)
         return messages

@@ -7,17 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from edge import Listener
 from edge.audio.choose import open_source
-from edge.blas import OneBlasThread
 from edge.bound.planes import Standardiser
 from edge.bound.window import SlidingWindow
-from edge.choose_detector import open_detector
 from edge.detector import Detection
-from edge.frontend.stream import SpectrumStream
 from edge.inference.backend import Backend
 from edge.inference.manifest import UNKNOWN, ModelDescription
-from edge.localize.block import BLOCK_FRAMES
-from edge.localize.geometry import Geometry
 from firmware_config.array import Array
 from train.bound.angles import angles_of
 from train.evaluation.choose import Model
@@ -97,23 +93,17 @@ def event_histories(
     rate_hz: int,
     chunks: Iterable[np.ndarray],
 ) -> list[list[Detection]]:
-    """For each source that the device's detector finds, how it stood after each block."""
-    settings, histories = description.front_end, defaultdict(list)
-    stream = SpectrumStream(settings, array, rate_hz, BLOCK_FRAMES)
-    detector = open_detector(
-        description,
-        backend,
-        Geometry(array),
-        rate_hz,
-        lambda frame: stream.first_centre_s + frame * settings.hop_s,
-    )
-    with OneBlasThread():
-        for spectra in filter(None, map(stream.process, chunks)):
-            for _, detections in detector.process(spectra):
-                for detection in detections:
-                    histories[detection.key].append(detection)
-    for detection in detector.settled():
-        histories[detection.key].append(detection)
+    """For each source that the device would find, how it stood after each block."""
+    histories = defaultdict(list)
+
+    def note(detections: list[Detection]) -> None:
+        for detection in detections:
+            histories[detection.key].append(detection)
+
+    listener = Listener(array, (description, backend), sample_rate_hz=rate_hz, observe=note)
+    for chunk in chunks:
+        listener.process(chunk)
+    listener.flush()
     return list(histories.values())
 
 
