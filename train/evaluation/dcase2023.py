@@ -32,8 +32,8 @@ class _Counts(NamedTuple):
 def score(files: Iterable[tuple[Labels, Labels]], classes: int) -> dict[str, Any]:
     """The top-level scores are the macro ones, which average over absent classes too."""
     totals, errors = np.zeros((classes, len(_Counts._fields))), 0
-    for labels in files:
-        cells, counts = _compare(*map(as_table, labels), classes)
+    for references, predictions in files:
+        cells, counts = _compare(as_table(references), as_table(predictions), classes)
         np.add.at(totals, cells % classes, counts)
         _, _, misplaced, false, missed, _ = counts.T
         by_segment = [np.bincount(cells // classes, each) for each in (missed, false + misplaced)]
