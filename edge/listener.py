@@ -22,14 +22,10 @@ from edge.inference.manifest import ModelDescription
 from edge.localize.block import BLOCK_FRAMES
 from edge.localize.geometry import SPEED_OF_SOUND_M_S, Geometry
 from edge.localize.tracker import MOST_SOURCES
-from edge.lookout import Lookout
 from edge.message import Message
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from firmware_config.settings import BackendName, PrecisionChoice, default_name
-
-_PIECE_S, _MOST_PIECE_VALUES = 0.768, 1 << 17  # The most that is analysed at once.
-_LEAST_DOZE_BLOCKS = 4  # With fewer in a piece, the lookout would cost more than it saves.
 
 
 class Listener:
@@ -53,7 +49,7 @@ class Listener:
     ) -> None:
         """`thresholds` replace the model's. An event starts only once its source is `wanted`.
 
-        To `doze` saves CPU live: quiet blocks wait, and are analysed together when a sound comes.
+        To `doze` saves CPU live: quiet blocks wait, and in a long calm most are passed over.
         Scoring gives a `model` that is open and has no `bundle`, and may `observe` each block.
         """
         self.array, self._observe = load_array(array), observe
@@ -85,12 +81,11 @@ class Listener:
         self._in_use = self._selection.microphones
         self._checked = SampleCheck(self.array)
         self.one_blas_thread = OneBlasThread()  # Hold it around a loop, to set BLAS only once.
-        block = self.block_s * sample_rate_hz
-        piece = min(round(_PIECE_S * sample_rate_hz), _MOST_PIECE_VALUES // self.array.microphones)
-        top_hz = 0.475 * min(sample_rate_hz, manifest.front_end.sample_rate_hz)
-        dozes = doze and piece >= _LEAST_DOZE_BLOCKS * block
-        self._lookout = Lookout(sample_rate_hz, top_hz) if dozes else None
-        self._backlog = Backlog(block, piece, self._lookout, self.one_blas_thread)
+        self._backlog = Backlog(
+            sample_rate_hz, self.block_s, self.array.microphones, self.one_blas_thread
+        )
+        if doze:
+            self._backlog.post_lookout(manifest.front_end.sample_rate_hz)
         self.reset()
 
     @property
@@ -116,6 +111,7 @@ class Listener:
             self._start_utc_s = time.time()
         if not len(samples) or self._backlog.holds(samples):
             return []
+        self._pass_over_calm()
         messages = self._analyse(self._backlog.release(samples))
         self._backlog.allow(self.front_end.missing_samples, self.detector.idle_blocks)
         return messages
@@ -166,6 +162,14 @@ class Listener:
     def _read_s(self) -> float:
         return self._samples_read / self.sample_rate_hz
 
+    def _pass_over_calm(self) -> None:
+        """Not while a microphone is left out, as its probation is counted in blocks."""
+        is_whole = len(self._selection.microphones) == self.array.microphones
+        if is_whole and (samples := self._backlog.shed()) is not None:
+            frames = self.front_end.pass_over(samples)
+            self._monitor.pass_over(samples, frames)
+            self._stretch_start_s += frames * self._hop_s  # No source is open to be moved by this.
+
     def _analyse(self, pieces: list[np.ndarray]) -> list[Message]:
         with self.one_blas_thread:
             return [message for piece in pieces for message in self._analyse_piece(piece)]
@@ -188,21 +192,20 @@ class Listener:
         microphones = selection.microphones[:1] if selection.moved else selection.microphones
         if self.detector.use_microphones(microphones):
             self._in_use = microphones
-        self._post_lookout()
+        self._watch_microphones()
         # A detector that cannot leave microphones out has no bearing from one either.
         self._events.geometry = self._geometry.part(
             microphones if len(microphones) == 1 else self._in_use
         )
 
-    def _post_lookout(self) -> None:
-        if self._lookout:
-            self._lookout.watch([self.array.channel_map[each] for each in self._in_use])
+    def _watch_microphones(self) -> None:
+        self._backlog.watch([self.array.channel_map[each] for each in self._in_use])
 
     def _begin_stretch(self) -> None:
         self._stretch_start_s = self._read_s
         self._checked.reset()
         self._backlog.reset()
-        self._post_lookout()
+        self._watch_microphones()
         self.front_end.reset()
         self._monitor.interrupt()
         self.detector.interrupt()

@@ -54,9 +54,16 @@ class SpectrumStream:
 
     def process(self, samples: np.ndarray) -> Spectra | None:
         """At least one sample of (samples, stream channels), to the frames that it completes."""
+        return self._stft.process(self._audio(samples))
+
+    def pass_over(self, samples: np.ndarray) -> int:
+        """Like `process`, but the frames are only counted."""
+        return self._stft.pass_over(self._audio(samples))
+
+    def _audio(self, samples: np.ndarray) -> np.ndarray:
         audio = to_q23(samples.T[self._channels])
         if self._gains is not None:
             audio = round_and_saturate(audio * self._gains)
         if not self._started:
             audio, self._started = np.pad(audio, ((0, 0), (self._lead_samples, 0)), "edge"), True
-        return self._stft.process(self._resampler.process(audio) if self._resampler else audio)
+        return self._resampler.process(audio) if self._resampler else audio

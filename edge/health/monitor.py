@@ -72,6 +72,12 @@ class Monitor:
                 run_start, selection = start, self.selection
         yield spectra.frames(run_start, len(spectra.exponent)) if run_start else spectra, selection
 
+    def pass_over(self, samples: np.ndarray, frames: int) -> None:
+        """The front end has passed over `samples`, and so many frames."""
+        self._raw.add(samples)
+        for _ in range(frames // BLOCK_FRAMES):
+            self._raw.next_block()
+
     def health(self, in_use: tuple[int, ...], geometry: Geometry) -> Health:
         """`geometry` is the one by which directions are now given."""
         latest = list(self._recent)[-_LEVEL_BLOCKS:]

@@ -1,10 +1,11 @@
-"""A listener that dozes gives the same messages at the same moments, for less work."""
+"""A listener that dozes hears the same at the same moments, for less work."""
 
 import numpy as np
 import pytest
 from scipy.signal import resample_poly
 
 from edge import Listener
+from edge.frontend.stft import Stft
 from tests.support.events import MILD, SQUARE, array_of, noise_burst, without_identity
 from tools.scenes import Source, render
 
@@ -38,6 +39,29 @@ def test_no_message_changes_or_comes_later(rate_hz, size, offset):
     assert dozing == awake
     assert never == 0
     assert share > 0.4
+
+
+@pytest.mark.parametrize(("rate_hz", "size"), [(16000, 1024), (44100, 1000)])
+def test_a_sound_after_a_long_calm_has_its_time_and_direction(rate_hz, size, monkeypatch):
+    passed_over, pass_over = [], Stft.pass_over
+
+    def counted(stft, samples):
+        passed_over.append(pass_over(stft, samples))
+        return passed_over[-1]
+
+    monkeypatch.setattr(Stft, "pass_over", counted)
+    scene = render(SQUARE, [Source(noise_burst(), 12.03, 60, gain_db=-10)], 14.5, MILD)
+    hum = 0.1 * np.sin(np.arange(len(scene)) * 0.04)[:, None]  # A splice in it would click.
+    audio = resample_poly(scene + hum, rate_hz, 16000)
+    awake, dozing = (
+        [each for each in timeline(audio, size, doze, rate_hz)[0] if each["phase"] != "update"]
+        for doze in (False, True)
+    )
+    assert sum(passed_over) * 0.016 > 2
+    assert [each["phase"] for each in dozing] == ["start", "end"]
+    for key in ("call", "t", "onset"):
+        assert dozing[0][key] == awake[0][key]
+    assert dozing[1]["azimuth"] == pytest.approx(awake[1]["azimuth"], abs=0.5)
 
 
 def test_what_waits_is_analysed_when_the_stream_ends(monkeypatch):

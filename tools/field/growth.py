@@ -10,7 +10,7 @@ import numpy as np
 from scipy.signal import resample_poly
 
 from edge.command_line import print_result, run_command
-from edge.demo.sounds import RATE_HZ, hiss
+from edge.demo.sounds import RATE_HZ, harmonics, seconds
 from edge.localize.geometry import unit_vector
 from edge.message import Message
 from tools.field.rig import Scene, ms_per_s, open_rig
@@ -18,17 +18,22 @@ from tools.scenes import Room, Source, render
 
 _ARRAYS = ((2, 16000), (4, 16000), (8, 16000), (16, 16000), (4, 48000), (16, 48000))
 _AZIMUTHS_DEG = (10, 170, 80)  # A pair along the x axis can tell these apart too.
-_LOOP_S, _BURST_S, _RADIUS_M = 4, 0.15, 0.05
+_LOOP_S, _RADIUS_M = 4, 0.05
+
+
+def _sweeps(number: int) -> np.ndarray:
+    """A steady sound would fade into the background, so its pitch keeps rising."""
+    turns = seconds(_LOOP_S) * (4 + number) / _LOOP_S + number / 3
+    return harmonics(400 * 2 ** (turns % 1), np.ones(8))
 
 
 def _scene(array: Path, microphones: int, rate_hz: int, sources: int) -> Scene:
-    """Each source gives bursts of noise without end, so that none fades into the background."""
     positions = _RADIUS_M * unit_vector(np.arange(microphones) * 360 / microphones, 0)
     array.write_text(f"positions_m = {json.dumps(positions.tolist())}")
-    rng, sounding = np.random.default_rng(0), []
-    for number, azimuth_deg in enumerate(_AZIMUTHS_DEG[:sources]):
-        bursts = np.tile(np.pad(hiss(rng, _BURST_S), (0, round((0.5 - _BURST_S) * RATE_HZ))), 8)
-        sounding.append(Source(bursts, number * 0.16, azimuth_deg))
+    sounding = [
+        Source(_sweeps(number), 0, azimuth_deg)
+        for number, azimuth_deg in enumerate(_AZIMUTHS_DEG[:sources])
+    ]
     audio = render(positions, sounding, _LOOP_S, Room(rt60_s=0.2))
     return Scene(array, resample_poly(audio, rate_hz, RATE_HZ), [], rate_hz)
 
@@ -37,7 +42,7 @@ def _open_events(messages: list[Message]) -> int:
     return sum({"start": 1, "end": -1}.get(each["phase"], 0) for each in messages)
 
 
-def growth(seconds: float = 6) -> None:
+def growth(duration: float = 6) -> None:
     """Milliseconds of all threads for a second of audio, on a ring, with MQTT and the outbox on.
 
     `open` counts the events that were open at the end, which should be the sources.
@@ -52,7 +57,7 @@ def growth(seconds: float = 6) -> None:
                 rigs[-1].start()
             time.sleep(1)
             result[f"{microphones} microphones at {rate_hz} Hz"] = {
-                "ms_for_0_to_3_sources": ms_per_s([rig.process for rig in rigs], seconds),
+                "ms_for_0_to_3_sources": ms_per_s([rig.process for rig in rigs], duration),
                 "open": [_open_events(rig.printed) for rig in rigs],
             }
     print_result(result)
