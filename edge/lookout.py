@@ -55,7 +55,7 @@ class Lookout:
         parts *= parts
         power = _mean_weights(len(parts)).dot(parts)
         self._glances.append(power)
-        return True in (power > self._limit).tolist() or power.dot(self._broad_weights) > 1
+        return any((power > self._limit).tolist()) or bool(power.dot(self._broad_weights) > 1)
 
     def learn(self, was_quiet: bool, was_empty: bool) -> None:
         """The analysis has caught up, and tells whether the glances since were of background.
