@@ -98,8 +98,8 @@ def fit_gate(scenes: list[Path]) -> None:
     histories: list[History] = []
     wavs = [wav for folder in scenes for wav in scene_paths(folder)]
     with Pool() as pool:
-        for trust_gate, some in ((False, wavs[::4]), (True, wavs)):
-            jobs = [(wav, trust_gate) for wav in some]
+        for trust_gate in (False, True):
+            jobs = [(wav, trust_gate) for wav in wavs]
             histories += [each for found in pool.starmap(examine, jobs) for each in found]
             weights = fit(histories)
             np.savez(WEIGHTS_PATH, hidden=weights["hidden"], output=weights["output"])

@@ -19,7 +19,8 @@ from tools.scene_files import scene_paths
 from tools.scene_tracking import TrackedScene
 
 _SAME_SOURCE = 0.5  # In radians, as the array sees them.
-_SIGHTINGS, _BINS_KEPT = 32, 70
+_SIGHTINGS = 32
+_BINS_KEPT, _MOST_BOOST = 105, 100
 
 
 class Recorder(Gauge):
@@ -40,7 +41,7 @@ class Recorder(Gauge):
         """Bins that are likely to count are kept more often, and stand for fewer others."""
         onset = sighting.block.onset
         worth = sighting.own * (onset * (onset + 0.3) + 0.02) * (sighting.fit + 0.2)
-        chance = np.minimum(1, worth * min(100, 1.5 * _BINS_KEPT / (worth.sum() + 1e-9)))
+        chance = np.minimum(1, worth * min(_MOST_BOOST, _BINS_KEPT / (worth.sum() + 1e-9)))
         frames, bins = np.nonzero(self._rng.random(chance.shape) < chance)
         phasors = sighting.block.phasors[frames, :, bins] * 2.0**-PHASOR_BITS
         phasors = np.pad(phasors, ((0, 0), (0, MICROPHONES - phasors.shape[1])))
@@ -75,7 +76,7 @@ def record(wav: Path) -> list[Event]:
     ]
 
 
-def fit_gauge(scenes: list[Path], steps: int = 1500) -> None:
+def fit_gauge(scenes: list[Path], steps: int = 1300) -> None:
     with Pool() as pool:
         found = pool.map(record, [wav for folder in scenes for wav in scene_paths(folder)])
     hidden, output = fit([event for events in found for event in events], steps)

@@ -1,7 +1,7 @@
 """Follow recorded still sources as edge/localize/gauge.py does, in torch, to fit its weights."""
 
 import logging
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -53,7 +53,8 @@ class Batch:
         self.spread = _padded(spreads, MICROPHONES, 3)
         self.to_offset = torch.linalg.pinv(self.spread) / self.count[:, None, None]
         chance, contrast = (torch.tensor(np.array([e[part] for e in events])) for part in (4, 5))
-        self.bins, self.blocks = chance.shape[1], []
+        self.bins = chance.shape[1]
+        self.blocks: list[tuple[Any, ...]] = []
         for block in range(len(events[0].sightings)):
             going = [e.sightings[block] for e in events if len(e.sightings) > block]
             owner = torch.repeat_interleave(torch.tensor([len(each.own) for each in going]))

@@ -7,21 +7,16 @@ from edge.localize.beam import Beam
 from edge.localize.block import BLOCK_FRAMES, Block
 from edge.localize.geometry import Geometry
 from edge.localize.search import Candidate, Search
+from edge.localize.sums import total
 from edge.localize.track import Track
-from edge.localize.weights import QUIET_BINS, best_fit, total
+from edge.localize.weights import QUIET_BINS, best_fit
 
 _MOST_TENTATIVE = 2
 _ONE_MICROPHONE_BINS = 4.0
 _FEW_BINS, _FAINT = 5.0, 0.75
 _CLAIM_FROM_FIT, _CLAIM_SLOPE = 0.3, 3.0
+_STRAY_SHARE = 0.15  # So many of a source's own onsets fit it badly.
 _APART = 0.4  # In radians, as the array sees them.
-
-
-def _unclaimed(weight: np.ndarray, fits: list[np.ndarray]) -> np.ndarray:
-    if not fits:
-        return weight
-    left = (_CLAIM_FROM_FIT + 1 / _CLAIM_SLOPE - best_fit(fits)) * _CLAIM_SLOPE
-    return weight * np.minimum(np.maximum(left, 0), 1)
 
 
 class Finder:
@@ -55,11 +50,17 @@ class Finder:
     def _scan(
         self, search: Search, block: Block, fresh: np.ndarray, fits: dict[Track, np.ndarray]
     ) -> Candidate | None:
-        weight = _unclaimed(fresh, list(fits.values()))
+        weight = fresh * _unclaimed(list(fits.values())) if fits else fresh
         bins = total(weight)
         # A fan's noise throws up a few faint bins now and then, and they do point at the fan.
         faint = bins < QUIET_BINS or (bins < _FEW_BINS and np.maximum.reduce(weight, None) < _FAINT)
-        if faint or sum(not each.confirmed for each in fits) == _MOST_TENTATIVE:
+        crowded = sum(not each.confirmed for each in fits) == _MOST_TENTATIVE
+        if faint or crowded or bins < _STRAY_SHARE * total(fresh):
             search.forget()
             return None
         return search.scan(block.phasors, weight)
+
+
+def _unclaimed(fits: list[np.ndarray]) -> np.ndarray:
+    left = (_CLAIM_FROM_FIT + 1 / _CLAIM_SLOPE - best_fit(fits)) * _CLAIM_SLOPE
+    return np.minimum(np.maximum(left, 0), 1)

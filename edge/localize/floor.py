@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge.localize.sums import ones, total
+
 SILENCE = 1e-11  # About the power of 24-bit rounding noise in one bin.
 MEMORY_BLOCKS = 80
 _WINDOWS = 5
@@ -40,15 +42,15 @@ class NoiseFloor:
 
     def update(self, power: np.ndarray) -> Background:
         """Take in a block's (frames, bins) power."""
-        total = np.add.reduce(power)
-        if np.maximum.reduce(total) < 1.5 * SILENCE * len(power):
+        summed = ones(len(power)).dot(power)
+        if total(summed) < 1.1 * SILENCE * power.size:
             # Zeros come from a card that is starting or muted, and say nothing of the room.
             self._restart()
-            return Background(total, total, cold=True)
+            return Background(summed, summed, cold=True)
         self._blocks += 1
         share = max(_SMOOTHING, 1 / self._blocks)
         self._smoothed *= 1 - share
-        self._smoothed += total * (_BIAS * share / len(power))
+        self._smoothed += summed * (_BIAS * share / len(power))
         cold = self._blocks <= _COLD_BLOCKS
         floor = self._smoothed * (_COLD_GUESS / _BIAS) if cold else self._least_lately()
         return Background(floor, floor * self._margin, cold)

@@ -7,8 +7,9 @@ from edge.localize.block import Block
 from edge.localize.floor import Background
 from edge.localize.gauge import Gauge, Sighting
 from edge.localize.geometry import Geometry
+from edge.localize.sums import total
 from edge.localize.track import Track
-from edge.localize.weights import best_fit, stands_out, total
+from edge.localize.weights import best_fit, stands_out
 
 
 class Follower:
@@ -64,5 +65,5 @@ class Follower:
 
     def _hear(self, track: Track, sighting: Sighting) -> None:
         track.heard(sighting.block.end_frame, float(np.vdot(sighting.own, sighting.block.power)))
-        if self.gauge:
+        if self.gauge and track.needs_step(float(np.vdot(sighting.own, sighting.block.onset))):
             track.correct(self.gauge.measure(track, sighting))

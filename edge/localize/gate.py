@@ -13,6 +13,7 @@ from edge.localize.track import Track
 from edge.localize.weights import best_fit
 
 WEIGHTS_PATH = Path(__file__).with_name("gate.npz")
+_MARGIN = 0.5  # In log odds. A source that fails mostly passes a block later; a false event stays.
 _FAR = 1.5
 _LONG_SILENT_BLOCKS = 16
 _KEEP_PEAK = 0.7
@@ -64,7 +65,7 @@ class Gate:
             )
 
     def passes(self, track: Track, cues: np.ndarray) -> bool:
-        return bool(self._output.dot(np.maximum(self._hidden.dot(cues), 0)) > 0)
+        return bool(self._output.dot(np.maximum(self._hidden.dot(cues), 0)) > _MARGIN)
 
 
 def _track_cues(track: Track, others: list[Track]) -> list[float]:

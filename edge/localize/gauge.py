@@ -9,6 +9,7 @@ from edge.frontend.gcc import CROSS_BITS
 from edge.localize.beam import Beam
 from edge.localize.block import BLOCK_FRAMES, Block
 from edge.localize.geometry import Geometry
+from edge.localize.sums import ones
 from edge.localize.track import Step, Track
 
 WEIGHTS_PATH = Path(__file__).with_name("gauge.npz")
@@ -35,7 +36,7 @@ class Gauge:
 
     For each bin it gives a weight; a stride, since weighting by fit shortens the step; an outward
     pull, since echo shortens every delay, which a flat array would take for height; and a blur.
-    It is told nothing of the direction, so it can favour none.
+    The direction itself is not among its cues.
     """
 
     def __init__(self, geometry: Geometry, beam: Beam) -> None:
@@ -61,18 +62,21 @@ class Gauge:
         for row, cue in zip(self.cues[7:], steady, strict=True):
             row[:] = cue
         self._counts = np.empty_like(self.cues[:3])
+        self._outputs = np.zeros((len(self._output), len(self._totals)), np.float32)
 
     def measure(self, track: Track, sighting: Sighting) -> Step:
-        cues = self._fill_cues(sighting)
-        hidden = self._hidden.dot(cues)
-        outputs = self._output.dot(np.maximum(hidden, 0, out=hidden))
+        cues, outputs = self._fill_cues(sighting), self._outputs
+        # Most bins hold nothing of this source, and will get no weight whatever their outputs.
+        [used] = (self._counts[2].ravel() > 0).nonzero()
+        hidden = self._hidden.dot(cues.take(used, 1))
+        outputs[:, used] = self._output.dot(np.maximum(hidden, 0, out=hidden))
         weight, stride = outputs[:2].reshape(2, BLOCK_FRAMES, -1)
         np.exp(weight, out=weight)
         weight *= self._counts[2]
         weight *= sighting.fit
         # A room bends one frequency the same way each time, so a repeat of it says little new.
         track.repeats *= KEEP_REPEATS
-        track.repeats += np.add.reduce(weight)
+        track.repeats += ones(BLOCK_FRAMES).dot(weight)
         weight /= track.repeats + 1
         outputs[1:] *= outputs[0]
         (information, _), _, (_, pull), (blur, _) = outputs.dot(self._totals).tolist()
@@ -97,5 +101,5 @@ class Gauge:
         cues[FIT_CUE], counts[0] = sighting.fit, own
         np.multiply(own, sighting.block.onset, out=counts[1])
         np.multiply(own, sighting.fit, out=counts[2])
-        cues[4:7] = np.log1p(np.add.reduce(counts, axis=2, keepdims=True))
+        cues[4:7] = np.log1p(counts.dot(ones(len(self.phase))))[..., None]
         return cues.reshape(len(cues), -1)

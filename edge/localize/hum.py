@@ -7,8 +7,8 @@ import numpy as np
 
 from edge.localize.block import Block
 from edge.localize.geometry import Geometry
+from edge.localize.sums import total
 from edge.localize.track import Track
-from edge.localize.weights import total
 
 _PATIENCE_BLOCKS = 32
 _STOPPED_SHARE = 1 / 16  # Of its loudest block's power.

@@ -24,7 +24,7 @@ class Motion:
         self._covariance = [0.0] * len(self.position)
         self._centre_age = self._time_spread = 0.0
         self._mean_error = self._line_error = self._error_weight = 0.0
-        self._moving = False
+        self.moving = False
 
     @property
     def information(self) -> float:
@@ -34,9 +34,9 @@ class Motion:
     def advance(self) -> bool:
         """Move on by one block, and say whether the position changed."""
         self._centre_age += 1
-        if self._moving:
+        if self.moving:
             self.position = self._on_line()
-        return self._moving
+        return self.moving
 
     def update(self, position: Iterable[float], information: float) -> None:
         # One sharp onset may rightly decide the mean, but it must not hide a movement.
@@ -46,7 +46,7 @@ class Motion:
         self._line_error = self._line_error * _KEEP_ERRORS + evened * from_line**2
         self._error_weight = self._error_weight * _KEEP_ERRORS + evened
         doubt = _ERROR_DOUBT * self._error_weight
-        self._moving = self._line_error + doubt < _MOVING_BELOW * self._mean_error
+        self.moving = self._line_error + doubt < _MOVING_BELOW * self._mean_error
 
         self._mean_weight = self._mean_weight * _KEEP_STILL + information
         self._mean = _towards(self._mean, measured, information / self._mean_weight)
@@ -65,7 +65,7 @@ class Motion:
         self._time_spread = self._time_spread * _KEEP_LINE + self._centre_age * lever
         self._centre = _towards(self._centre, measured, share)
         self._centre_age *= 1 - share
-        self.position = self._on_line() if self._moving else self._mean
+        self.position = self._on_line() if self.moving else self._mean
 
     def _on_line(self) -> list[float]:
         spread = self._time_spread + _SLOPE_DOUBT * self._line_weight

@@ -12,8 +12,10 @@ from edge.localize.motion import Motion
 from edge.localize.record import Record
 
 BLUR_FALL = 0.15  # Slower than the root of the information, since a room repeats its errors.
+_LEVEL_BLUR = 0.03  # Level sources are commoner than in the fit, so a clear one stays level.
 _REPORTED_COAST_BLOCKS = 3
-_AIM_SLACK_M = 0.0015  # Of path across the array: a tenth of a radian at 4 kHz.
+_KNOWN_STEPS, _STEP_BLOCKS, _SWELL = 3, 2, 1.5
+_AIM_SLACK_M = 0.003  # Of path across the array: a fifth of a radian at 4 kHz.
 
 
 class Step(NamedTuple):
@@ -23,6 +25,8 @@ class Step(NamedTuple):
 
 
 class Track:
+    _side: np.ndarray | None
+
     def __init__(
         self, geometry: Geometry, direction: np.ndarray, before: Background, onset_frame: int
     ) -> None:
@@ -38,7 +42,9 @@ class Track:
         self.named = False
         self.record = Record()
         self.repeats = np.zeros_like(before.floor)  # The weight that each bin has had lately.
-        self.information = self.log_blur = 0.0  # The sum and the mean of its steps'.
+        self._information = self._log_blur = 0.0
+        self._steps = self._stepped_at = 0
+        self._onsets = 0.0
         self._begin(geometry, 1e-6)
 
     def use(self, geometry: Geometry) -> None:
@@ -72,9 +78,16 @@ class Track:
         self.silent_blocks, self.absence_blocks, self.offset_frame = 0, 0, end_frame
         self.loudest_power = max(self.loudest_power, power)
 
+    def needs_step(self, onsets: float) -> bool:
+        """A source that is well known and still is measured in every other block, or as it swells."""
+        swells, self._onsets = onsets > self._onsets * _SWELL, onsets
+        known = self._steps >= _KNOWN_STEPS and not self._motion.moving
+        return swells or not known or self.age_blocks - self._stepped_at >= _STEP_BLOCKS
+
     def correct(self, step: Step) -> None:
-        self.information += step.information
-        self.log_blur += (step.log_blur - self.log_blur) * step.information / self.information
+        self._steps, self._stepped_at = self._steps + 1, self.age_blocks
+        self._information += step.information
+        self._log_blur += (step.log_blur - self._log_blur) * step.information / self._information
         self._motion.update(step.position, step.information)
         self._point(self._motion.position)
 
@@ -83,8 +96,7 @@ class Track:
         return math.dist(self.seen, other.seen)
 
     def _begin(self, geometry: Geometry, information: float) -> None:
-        self._geometry = geometry
-        self._side: np.ndarray | None = None
+        self._geometry, self._side = geometry, None
         self.seen: list[float] = (geometry.axes @ self.direction).tolist()  # Along its axes.
         # Where the beam points. It lags a little, so that a still source's steering is reused.
         self.aim, self.aim_seen = self.direction, self.seen
@@ -96,10 +108,11 @@ class Track:
         self.seen = [each / reach for each in position]
         if math.dist(self.seen, self.aim_seen) * geometry.aperture_m > _AIM_SLACK_M:
             self.aim, self.aim_seen = geometry.direction_from(self.seen, self._side), self.seen
-        if geometry.rank < 3 and self.information:
+        if geometry.rank < 3 and self._information:
             # Near a flat array's plane, delays hardly change with height. So a blurred reading
             # at or past the horizon most likely comes from a little above it.
-            blur, height = math.exp(self.log_blur) / self.information**BLUR_FALL, 1 - length**2
+            blur = max(math.exp(self._log_blur) / self._information**BLUR_FALL - _LEVEL_BLUR, 0)
+            height = 1 - length**2
             reach = math.sqrt(length**2 + (height + math.hypot(height, blur)) / 2)
         self.direction = geometry.direction_from([each / reach for each in position], self._side)
         # The search for a moving source runs on through a pause, but a guess is not reported.

@@ -14,8 +14,9 @@ from edge.localize.floor import NoiseFloor
 from edge.localize.follower import Follower
 from edge.localize.gate import Gate
 from edge.localize.geometry import Geometry
+from edge.localize.sums import ones, total
 from edge.localize.track import Track
-from edge.localize.weights import QUIET_BINS, Onsets, salience, total
+from edge.localize.weights import QUIET_BINS, Onsets, salience
 
 MOST_SOURCES = 3
 _HOLD_BLOCKS = 19  # 1.2 s, which bridges the pauses in speech.
@@ -71,7 +72,7 @@ class Tracker:
             track.predict()
         ceilings = np.array([now.ceiling, *(track.background(now).ceiling for track in tracks)])
         salient = salience(block.power, ceilings[:, None], self.beam.band)
-        bins_above = np.add.reduce(salient, axis=(1, 2)).tolist()
+        bins_above = salient.reshape(len(salient), -1).dot(ones(block.power.size)).tolist()
         if not self.sources or any(track.background(now) is now for track in self.sources):
             self._floor.adapt(bins_above[0])
         if max(bins_above) < QUIET_BINS:

@@ -23,11 +23,6 @@ def stands_out(score: float, bins: float) -> bool:
     return score > _LEAST_SCORE + _SPREAD * bins**0.5 + _LEAST_SHARE * bins
 
 
-def total(weight: np.ndarray) -> float:
-    """Live, `ndarray.sum` costs twice this."""
-    return float(np.add.reduce(weight, None))
-
-
 def best_fit(fits: list[np.ndarray]) -> np.ndarray:
     return reduce(np.maximum, fits)
 
