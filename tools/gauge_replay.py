@@ -46,13 +46,15 @@ class Batch:
 
     def __init__(self, events: list[Event]) -> None:
         self.events = events = sorted(events, key=lambda event: -len(event.sightings))
-        self.start, self.true = (_padded([e[part] for e in events], 3) for part in (1, 2))
+        self.start = _padded([event.start for event in events], 3)
+        self.true = _padded([event.true for event in events], 3)
         self.rank = torch.tensor([len(event.start) for event in events])
         self.count = torch.tensor([float(len(event.positions_m)) for event in events])
         spreads = [e.positions_m / np.sqrt(np.square(e.positions_m).mean()) for e in events]
         self.spread = _padded(spreads, MICROPHONES, 3)
         self.to_offset = torch.linalg.pinv(self.spread) / self.count[:, None, None]
-        chance, contrast = (torch.tensor(np.array([e[part] for e in events])) for part in (4, 5))
+        chance = torch.tensor(np.array([event.chance for event in events]))
+        contrast = torch.tensor(np.array([event.contrast for event in events]))
         self.bins = chance.shape[1]
         self.blocks: list[tuple[Any, ...]] = []
         for block in range(len(events[0].sightings)):

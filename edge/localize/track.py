@@ -79,7 +79,7 @@ class Track:
         self.loudest_power = max(self.loudest_power, power)
 
     def needs_step(self, onsets: float) -> bool:
-        """A source that is well known and still is measured in every other block, or as it swells."""
+        """A known, still source is measured in every other block, or as it swells."""
         swells, self._onsets = onsets > self._onsets * _SWELL, onsets
         known = self._steps >= _KNOWN_STEPS and not self._motion.moving
         return swells or not known or self.age_blocks - self._stepped_at >= _STEP_BLOCKS
