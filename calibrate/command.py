@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from calibrate.channels import WIDEST_M
 from calibrate.phone_sound import BURSTS, write_phone_sound
 from edge.blas import OneBlasThread
 from edge.command_line import print_result, run_command
@@ -18,7 +19,7 @@ from firmware_config.atomic import check_writable, write_atomically
 from firmware_config.errors import EdgeError, needs_extra
 
 _TEMPERATURES_C = -40, 60
-_SPACINGS_M = 0.002, 0.7
+_SPACINGS_M = 0.002, WIDEST_M
 
 
 def calibrate(

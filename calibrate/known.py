@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from calibrate.hearing import Heard, describe_others, hear
-from calibrate.matching import spanning_axes
 from calibrate.mounting import Mounting, find_mounting
 from calibrate.result import SHAPES, Result, array_from, rounded, start_times_s
 from calibrate.shape import FRAME_BURSTS
 from calibrate.wavefront import centred
-from edge.localize.geometry import SPEED_OF_SOUND_M_S
+from edge.localize.geometry import SPEED_OF_SOUND_M_S, Geometry
 from firmware_config.array import Array
 from firmware_config.errors import CheckFailed
 
@@ -26,7 +25,7 @@ def check_known(
     mounting = find_mounting(known, heard)
     keys = known.model_dump(include={"name", "sphere_radius_m", "stream_hint"})
     array = array_from(heard, positions_mm @ mounting.turn.T, list(mounting.order), **keys)
-    axes = spanning_axes(centred(positions_mm, 0))
+    axes = Geometry(known).axes
     findings = {
         "shape": SHAPES[len(axes)],
         "channels_changed": array.channel_map != known.channel_map,

@@ -7,6 +7,7 @@ from scipy.linalg import qr
 from scipy.optimize import linear_sum_assignment
 
 from calibrate.wavefront import centred, nearest_turn, rms
+from edge.localize.geometry import Geometry
 from firmware_config.array_file import PRESETS, load_array
 
 _CANDIDATES = 100
@@ -32,12 +33,6 @@ def assign(costs: np.ndarray) -> tuple[int, ...]:
     return tuple(linear_sum_assignment(costs)[1].tolist())
 
 
-def spanning_axes(positions: np.ndarray) -> np.ndarray:
-    """(rank, 3) for centred positions. An axis too thin to give a bearing is left out."""
-    _, extents, axes = np.linalg.svd(positions, full_matrices=False)
-    return axes[extents > 0.06 * extents[0]]
-
-
 def shape_error(found: np.ndarray, true: np.ndarray) -> float:
     """The RMS distance between partners, after the best shift, turn and mirroring."""
     found, true = centred(found, 0), centred(true, 0)
@@ -48,9 +43,10 @@ def nearest_preset(positions_mm: np.ndarray) -> tuple[str, float] | None:
     """Among the presets with as many microphones: its name, and the RMS distance in millimetres."""
     errors = {}
     for name in PRESETS:
-        preset = 1000 * np.array(load_array(name).positions_m)
-        if len(preset) == len(positions_mm):
-            preset = centred(preset, 0)
-            orders = likely_orders(preset @ spanning_axes(preset).T, centred(positions_mm, 0))
+        array = load_array(name)
+        if len(array.positions_m) == len(positions_mm):
+            geometry = Geometry(array)
+            preset = 1000 * geometry.positions_m
+            orders = likely_orders(preset @ geometry.axes.T, centred(positions_mm, 0))
             errors[name] = min(shape_error(positions_mm[list(order)], preset) for order in orders)
     return min(errors.items(), key=lambda each: each[1], default=None)

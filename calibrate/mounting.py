@@ -7,7 +7,7 @@ import numpy as np
 
 from calibrate.frame import frame_of
 from calibrate.hearing import Heard
-from calibrate.matching import assign, likely_orders, spanning_axes
+from calibrate.matching import assign, likely_orders
 from calibrate.shape import FRAME_BURSTS
 from calibrate.wavefront import USUAL_NEARNESS, centred, locate, nearest_turn, overreach, rms
 from edge.localize.geometry import Geometry
@@ -80,11 +80,11 @@ def _check_each_place(
 
 class _Layout:
     def __init__(self, known: Array, heard: Heard) -> None:
-        self._positions = centred(1000 * np.array(known.positions_m), 0)
-        self._axes = spanning_axes(self._positions)
+        geometry = Geometry(known)
+        self._positions, self._axes = 1000 * geometry.positions_m, geometry.axes
         self.own = self._positions @ self._axes.T
         self._radius_mm = rms(np.linalg.norm(self.own, axis=1))
-        self._sphere = Geometry(known) if known.sphere_radius_m else None
+        self._sphere = geometry if known.sphere_radius_m else None
         self._paths = heard.paths_mm
         baffle = 0.05 if self._sphere else 0.01
         self._noise_mm = float(np.linalg.norm([0.4, heard.ripple_mm, baffle * self._radius_mm]))

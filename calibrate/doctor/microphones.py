@@ -42,7 +42,7 @@ def check_microphones(listener: Listener, recording: Recording, channels: list[C
     if health.fault:
         return Verdict.of("warning" if _only_too_loud(health) else "failed", health.fault)
     # Roles mean nothing where the channels are not microphones close together.
-    if array.ambisonics or Geometry(array).spacings_m.max() > WIDEST_M:
+    if array.ambisonics or Geometry(array).aperture_m > WIDEST_M:
         for each in own:
             each.looks_like = "silent" if each.level_db <= SILENT_DB else "microphone"
     if doubtful := [each for each in own if each.looks_like in _NOT_RAW]:

@@ -26,5 +26,9 @@ class FrontEndSettings(BaseModel):
         return self.fft_samples // 2 + 1
 
     @property
+    def bin_hz(self) -> float:
+        return self.sample_rate_hz / self.fft_samples
+
+    @property
     def hop_s(self) -> float:
         return self.hop_samples / self.sample_rate_hz

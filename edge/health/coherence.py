@@ -25,11 +25,10 @@ _OUTLYING = 1.3  # Of the usual distance to the nearest neighbour.
 class Coherence:
     def __init__(self, geometry: Geometry, settings: FrontEndSettings) -> None:
         self._geometry = geometry
-        bin_hz = settings.sample_rate_hz / settings.fft_samples
         self._bins = slice(
-            *(max(1, round(hz / bin_hz)) for hz in (_LOWEST_HZ, _HIGHEST_HZ, _STEP_HZ))
+            *(max(1, round(hz / settings.bin_hz)) for hz in (_LOWEST_HZ, _HIGHEST_HZ, _STEP_HZ))
         )
-        self._hz = np.arange(settings.bins)[self._bins, None] * bin_hz
+        self._hz = np.arange(settings.bins)[self._bins, None] * settings.bin_hz
         self.trust(range(len(geometry.positions_m)))
 
     def trust(self, trusted: Sequence[int]) -> None:

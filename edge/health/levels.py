@@ -32,11 +32,11 @@ class Levels:
     def __init__(self, geometry: Geometry, settings: FrontEndSettings, top_hz: float) -> None:
         array = geometry.array
         # How far healthy microphones can differ: one may be nearer the source, or in shadow.
-        self.spread_db = 20 * math.log10(1 + geometry.spacings_m.max() / _NEAREST_SOURCE_M)
+        self.spread_db = 20 * math.log10(1 + geometry.aperture_m / _NEAREST_SOURCE_M)
         self.spread_db += _SPHERE_SHADOW_DB if array.sphere_radius_m else 0
         # A source on an axis leaves the other two ambisonic channels silent; W hears everything.
         self._must_hear = 1 if array.ambisonics else array.microphones
-        bin_hz = settings.sample_rate_hz / settings.fft_samples
+        bin_hz = settings.bin_hz
         edges = np.geomspace(max(_LOWEST_HZ / bin_hz, OFFSET_BINS), top_hz / bin_hz, _BANDS + 1)
         edges = np.unique(edges.round().astype(int))
         self._bins, self._band_starts = slice(edges[0], edges[-1]), edges[:-1] - edges[0]

@@ -84,8 +84,7 @@ def _draw_spectrogram(axes: Axes, spectrogram: Spectrogram, unit_s: float) -> No
         interpolation="nearest",
         extent=(0, spectrogram.duration_s / unit_s, -0.5, settings.mel_bands - 0.5),
     )
-    bin_hz = settings.sample_rate_hz / settings.fft_samples
-    centres_hz = mel_filters(settings).argmax(axis=0) * bin_hz
+    centres_hz = mel_filters(settings).argmax(axis=0) * settings.bin_hz
     ticks_hz = [hz for hz in 250 * 2 ** np.arange(8) if hz < centres_hz[-1]]
     axes.set_yticks(np.interp(ticks_hz, centres_hz, range(len(centres_hz))), map(str, ticks_hz))
     axes.set_ylabel("Hz")
