@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from edge.audio.source import CARD_RETRY_S, CardAbsent, Chunk, Source
 from edge.listener import Listener
 from edge.message import Message
-from edge.session import listen, open_pipeline, warm_up
+from edge.session import listen, open_pipeline, open_without_source
 from edge.signals import stop_signals
 from edge.status import Status
 from edge.systemd import Notifier
@@ -108,7 +108,8 @@ class Service:
                 if time.monotonic() > deadline:
                     raise
                 if not self._status.card_fault:
-                    warm_up(self._settings)
+                    # So that the model's faults show now, and it opens fast later.
+                    open_without_source(self._settings).close()
                     self._hold_signals()
                     log.warning("%s. Waiting for it", absence)
                 self._status.card_fault = str(absence)

@@ -32,13 +32,17 @@ def open_pipeline(
         source = DemoSource(array, demo_s)
     elif not settings.source:
         raise EdgeError("no SOURCE; name an audio file or alsa:DEVICE, or try --demo")
-    elif not settings.array:
-        raise EdgeError("no array; give --array a preset's name or an array file")
     else:
-        array = load_array(settings.array)
+        array = required_array(settings)
         source = open_source(settings.source, array, load_bundle(settings.model).manifest.front_end)
     with source, open_listener(settings, array, source.rate_hz, source.live) as listener:
         yield source, listener
+
+
+def required_array(settings: Settings) -> Array:
+    if not settings.array:
+        raise EdgeError("no array; give --array a preset's name or an array file")
+    return load_array(settings.array)
 
 
 def open_listener(settings: Settings, array: Array, rate_hz: int, doze: bool = False) -> Listener:
@@ -57,10 +61,10 @@ def open_listener(settings: Settings, array: Array, rate_hz: int, doze: bool = F
     )
 
 
-def warm_up(settings: Settings) -> None:
-    """Open the model once with no source, so that its faults show now and it opens fast later."""
+def open_without_source(settings: Settings) -> Listener:
+    """At the model's own rate, to try the model with this array and these settings."""
     rate_hz = load_bundle(settings.model).manifest.front_end.sample_rate_hz
-    open_listener(settings, load_array(settings.array or DEMO_ARRAY), rate_hz).close()
+    return open_listener(settings, required_array(settings), rate_hz)
 
 
 def listen(

@@ -14,8 +14,7 @@ import tomli_w
 from edge.inference.bundle import MANIFEST_NAME, load_bundle
 from edge.inference.manifest import UNKNOWN
 from edge.inference.reference import TOLERANCES, try_backend
-from edge.session import open_listener
-from firmware_config.array_file import load_array
+from edge.session import open_without_source
 from firmware_config.atomic import write_atomically
 from firmware_config.errors import CheckFailed, EdgeError
 from firmware_config.settings import Settings, load_settings
@@ -38,8 +37,7 @@ def bundle_files(folder: Path | None) -> dict[str, bytes]:
 
 def check_bundle(settings: Settings) -> None:
     """It must open with this array and these settings, and give the outputs that export saw."""
-    rate_hz = load_bundle(settings.model).manifest.front_end.sample_rate_hz
-    with open_listener(settings, load_array(settings.array or ""), rate_hz) as listener:
+    with open_without_source(settings) as listener:
         difference = try_backend(listener.backend, listener.bundle).difference
         if difference > TOLERANCES[listener.backend.precision]:
             raise CheckFailed(

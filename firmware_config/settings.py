@@ -118,6 +118,10 @@ class Settings(BaseModel):
             raise ValueError("a sector is empty or the whole circle; give it two different edges")
         return sectors
 
+    @property
+    def state_folder(self) -> Path:
+        return self.state_dir or default_state_dir()
+
     def files(self) -> dict[str, Path]:
         """The files and folders that these settings name, by key. Cards and presets are neither."""
         named = {key: getattr(self, key) for key in FILE_KEYS}

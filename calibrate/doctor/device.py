@@ -10,7 +10,7 @@ from edge.clock import is_synchronised
 from edge.publish.broker import load_broker
 from edge.publish.connection import connect
 from firmware_config.errors import EdgeError
-from firmware_config.settings import Settings, default_state_dir
+from firmware_config.settings import Settings
 
 _ENGINES_MB = 50.0
 
@@ -34,7 +34,7 @@ def check_clock() -> Verdict:
 
 
 def check_disk(settings: Settings) -> Verdict:
-    folder = (settings.state_dir or default_state_dir()).absolute()
+    folder = settings.state_folder.absolute()
     nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
     try:
         with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:

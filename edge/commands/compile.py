@@ -11,7 +11,7 @@ from edge.inference.bundle import load_bundle
 from edge.inference.manifest import PRECISIONS
 from edge.inference.trt.engines import Engines, fastest
 from firmware_config.errors import EdgeError
-from firmware_config.settings import default_state_dir, load_settings
+from firmware_config.settings import load_settings
 
 
 def compile_engines(
@@ -24,7 +24,7 @@ def compile_engines(
     settings = load_settings(config, model=bundle, state_dir=state_dir)
     loaded = load_bundle(settings.model)
     loaded.verify()
-    engines = Engines(loaded, settings.state_dir or default_state_dir())
+    engines = Engines(loaded, settings.state_folder)
     built = [engines.obtain(precision, retry_refused=True) for precision in PRECISIONS]
     if error := engines.store.unsaved:
         raise EdgeError(f"{engines.store.folder}: {error.strerror}; choose another --state-dir")

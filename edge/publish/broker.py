@@ -8,6 +8,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from firmware_config.errors import EdgeError
 from firmware_config.settings import Settings
+from firmware_config.text_file import read_text
 
 PASSWORD_VARIABLE = "EDGE_MQTT_PASSWORD"
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
@@ -63,10 +64,7 @@ def _password(url: SplitResult, path: Path | None) -> str | None:
         return os.environ.get(PASSWORD_VARIABLE)
     if not url.username:
         raise EdgeError("mqtt_password_file needs a user; write mqtt as mqtts://USER@HOST")
-    try:
-        password = path.read_text(encoding="utf-8-sig").strip("\n")
-    except UnicodeDecodeError:
-        raise EdgeError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    password = read_text(path, largest_mb=1, advice="check mqtt_password_file").strip("\n")
     if not 0 < len(password) <= _LONGEST_PASSWORD or "\n" in password:
         raise EdgeError(f"{path}: not a password; the file must hold it alone, on one line")
     return password

@@ -19,7 +19,7 @@ from edge.publish.writer import MOST_UNWRITTEN, Writer
 from edge.signals import stop_signals
 from edge.status import Status
 from firmware_config.errors import EdgeError
-from firmware_config.settings import Settings, default_state_dir
+from firmware_config.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Courier:
     ) -> None:
         broker = self._broker = load_broker(settings)
         self._status, self._live = status, live
-        device, path = settings.name, (settings.state_dir or default_state_dir()) / "outbox"
+        device, path = settings.name, settings.state_folder / "outbox"
         self._folder = OutboxFolder(path, settings.outbox_mb * 1e6, device, str(broker), live)
         self._spool = Spool(self._folder)
         self._dropped_before = self._spool.dropped

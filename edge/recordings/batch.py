@@ -16,8 +16,7 @@ from edge.message import Message
 from edge.pacing import PacedSource
 from edge.recordings.find import text_of
 from edge.service import Service
-from edge.session import open_listener
-from firmware_config.array_file import load_array
+from edge.session import open_listener, required_array
 from firmware_config.errors import EdgeError
 from firmware_config.settings import Settings
 
@@ -54,9 +53,7 @@ class _Pipelines:
     """Opening a listener costs more than a short recording does, so one serves while it can."""
 
     def __init__(self, settings: Settings) -> None:
-        if not settings.array:
-            raise EdgeError("no array; give --array a preset's name or an array file")
-        self._settings, self._array = settings, load_array(settings.array)
+        self._settings, self._array = settings, required_array(settings)
         self._front_end = load_bundle(settings.model).manifest.front_end
         self._listener: Listener | None = None
 
