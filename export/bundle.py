@@ -16,6 +16,7 @@ from export.measure import Comparison, calibration_feeds
 from export.precisions import to_fp16, to_int8
 from export.reference import make_reference
 from export.rules import faults
+from firmware_config.atomic import is_new_or_empty
 from firmware_config.errors import CheckFailed, EdgeError
 from train.run import WEIGHTS_NAME, load_run
 
@@ -60,11 +61,7 @@ def export_bundle(run_folder: Path, out: Path) -> Manifest:
 
 
 def _check_target(out: Path) -> None:
-    if (
-        out.exists()
-        and not (out / MANIFEST_NAME).exists()
-        and (out.is_file() or any(out.iterdir()))
-    ):
+    if not ((out / MANIFEST_NAME).exists() or is_new_or_empty(out)):
         raise EdgeError(f"{out}: exists, and is not a bundle; give --out a new or empty folder")
 
 

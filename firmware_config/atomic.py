@@ -15,6 +15,15 @@ def check_writable(path: Path) -> None:
         raise EdgeError(f"{path}: cannot be written in {folder}; choose another place")
 
 
+def is_new_or_empty(folder: Path) -> bool:
+    return not folder.exists() or not (folder.is_file() or any(folder.iterdir()))
+
+
+def check_new_or_empty(out: Path) -> None:
+    if not is_new_or_empty(out):
+        raise EdgeError(f"{out}: is not empty; give --out a new or empty folder")
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")

@@ -9,8 +9,9 @@ from edge.localize.geometry import SPEED_OF_SOUND_M_S, angle_deg, unit_vector
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
 from train.sets.choose import read_data_set
-from train.synth.data_set import SynthSettings, deal_clips, synthesise
+from train.synth.data_set import SynthSettings, synthesise
 from train.synth.pickup import Pickup, rigid_sphere
+from train.synth.splits import deal_clips
 
 
 def test_a_rigid_sphere_lengthens_low_delays_by_half_and_doubles_high_pressure():

@@ -1,1 +1,1 @@
-"""Score DCASE label files as the official scorers do."""
+"""Score a model, or DCASE output files, as the official scorers do."""

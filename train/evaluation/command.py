@@ -11,6 +11,7 @@ from typer import Argument, Option
 from edge.command_line import print_result, run_command
 from edge.commands.options import JsonOption
 from firmware_config.array_file import load_array
+from firmware_config.atomic import check_new_or_empty
 from firmware_config.errors import EdgeError, needs_extra
 from firmware_config.settings import PrecisionChoice
 from train.evaluation.files import paired_files, read_pairs, reference_classes
@@ -38,8 +39,8 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score a model on a data set, or DCASE output files against their references."""
-    if out and out.exists() and (out.is_file() or any(out.iterdir())):
-        raise EdgeError(f"{out}: is not empty; give --out a new or empty folder")
+    if out:
+        check_new_or_empty(out)
     if data and model and not (reference or predictions):
         with needs_extra("train"):
             from train.evaluation.data_set import answer

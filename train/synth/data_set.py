@@ -1,7 +1,6 @@
 """Write a set of scenes in the TAU 2019 layout. No clip and no room is in two splits."""
 
 import csv
-import logging
 import tempfile
 import wave
 from collections.abc import Sequence
@@ -16,26 +15,18 @@ import tomli_w
 
 from edge.localize.geometry import Geometry
 from firmware_config.array import Array
-from firmware_config.errors import EdgeError
-from train.clips.clip import Clip
-from train.clips.folders import read_classes
+from firmware_config.atomic import check_new_or_empty
 from train.cores import on_all_cores
 from train.evaluation.labels import TAU_CLASSES
 from train.sets.layout import ARRAY_NAME, CLASSES_NAME, audio_format
 from train.synth.pickup import RATE_HZ, Pickup
 from train.synth.room import Room
 from train.synth.scene import Event, direction_grid, peak, plan_events, render_scene
-
-log = logging.getLogger(__name__)
+from train.synth.splits import FOUR_FOLDS, ONE_FOLD, Split, deal_clips
 
 _ROOMS_IN_A_SPLIT = 5
 _PIECE_SAMPLES = 1 << 14
 _LONGEST_SCENE_S, _SHORTEST_SCENE_S = 60, 3
-# The splits, in the order in which they are dealt clips and scenes. Fold 1 trains on 3 and 4.
-_FOUR_FOLDS = (3, 4, 1, 2)
-_ONE_FOLD = (3, 4, 1, 2, 3, 4, 3, 4, 3, 4, 1, 3, 4, 3, 4)
-
-Split = dict[str, list[Clip]]
 
 
 @dataclass(frozen=True)
@@ -54,8 +45,7 @@ def synthesise(
     out: Path,
     settings: SynthSettings,
 ) -> dict[str, Any]:
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise EdgeError(f"{out}: is not empty; give --out a new or empty folder")
+    check_new_or_empty(out)
     splits = deal_clips(sounds, test_sounds)
     names = {name for split in splits.values() for name in split}
     classes = TAU_CLASSES if names <= set(TAU_CLASSES) else sorted(names)
@@ -67,39 +57,13 @@ def synthesise(
             tomli_w.dumps(array.model_dump(exclude_defaults=True)), encoding="utf-8"
         )
         (draft / CLASSES_NAME).write_text("\n".join(classes) + "\n", encoding="utf-8")
-        order = _ONE_FOLD if test_sounds else _FOUR_FOLDS
+        order = ONE_FOLD if test_sounds else FOUR_FOLDS
         counts = _write_scenes(splits, order, array, draft, settings)
         out.mkdir(exist_ok=True)
         for part in draft.iterdir():
             part.replace(out / part.name)
     clips = {f"split{n}": sum(map(len, split.values())) for n, split in splits.items()}
     return {**counts, "classes": list(classes), "clips": clips}
-
-
-def deal_clips(sounds: Sequence[Path], test_sounds: Sequence[Path]) -> dict[int, Split]:
-    """Test sounds are split 1. A copy of a clip counts once, so it cannot cross splits."""
-    splits: dict[int, Split] = {number: {} for number in (1, 2, 3, 4)}
-    splits[1] = read_classes(test_sounds, RATE_HZ)
-    seen = {clip.fingerprint for clips in splits[1].values() for clip in clips}
-    order = (3, 4, 2, 3, 4, 3, 4) if test_sounds else _FOUR_FOLDS
-    spare_turn = 0
-    for name, clips in read_classes(sounds, RATE_HZ).items():
-        fresh = list({c.fingerprint: c for c in clips if c.fingerprint not in seen}.values())
-        seen.update(clip.fingerprint for clip in fresh)
-        # Classes too small for every split take turns at being left out of one.
-        first = spare_turn if len(fresh) < len(set(order)) else 0
-        spare_turn += len(fresh) < len(set(order))
-        numbers = [order[(first + turn) % len(order)] for turn in range(len(fresh))]
-        # Neighbours by name are often cut from one recording, so each split gets a run of them.
-        for number, clip in zip(sorted(numbers), fresh, strict=True):
-            splits[number].setdefault(name, []).append(clip)
-        if lacking := [str(number) for number, split in splits.items() if name not in split]:
-            log.warning("%s: too few clips to be in split %s", name, " and ".join(lacking))
-    if not all(splits.values()):
-        raise EdgeError(
-            f"{sounds[0]}: too few audible clips for four splits; give at least four of a class"
-        )
-    return splits
 
 
 def _write_scenes(

@@ -1,0 +1,44 @@
+"""Deal the clips out to the four splits, so that none is in two."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from firmware_config.errors import EdgeError
+from train.clips.clip import Clip
+from train.clips.folders import read_classes
+from train.synth.pickup import RATE_HZ
+
+log = logging.getLogger(__name__)
+
+# The splits, in the order in which they are dealt clips and scenes. Fold 1 trains on 3 and 4.
+FOUR_FOLDS = (3, 4, 1, 2)
+ONE_FOLD = (3, 4, 1, 2, 3, 4, 3, 4, 3, 4, 1, 3, 4, 3, 4)
+
+Split = dict[str, list[Clip]]
+
+
+def deal_clips(sounds: Sequence[Path], test_sounds: Sequence[Path]) -> dict[int, Split]:
+    """Test sounds are split 1. A copy of a clip counts once, so it cannot cross splits."""
+    splits: dict[int, Split] = {number: {} for number in (1, 2, 3, 4)}
+    splits[1] = read_classes(test_sounds, RATE_HZ)
+    seen = {clip.fingerprint for clips in splits[1].values() for clip in clips}
+    order = (3, 4, 2, 3, 4, 3, 4) if test_sounds else FOUR_FOLDS
+    spare_turn = 0
+    for name, clips in read_classes(sounds, RATE_HZ).items():
+        fresh = list({c.fingerprint: c for c in clips if c.fingerprint not in seen}.values())
+        seen.update(clip.fingerprint for clip in fresh)
+        # Classes too small for every split take turns at being left out of one.
+        first = spare_turn if len(fresh) < len(set(order)) else 0
+        spare_turn += len(fresh) < len(set(order))
+        numbers = [order[(first + turn) % len(order)] for turn in range(len(fresh))]
+        # Neighbours by name are often cut from one recording, so each split gets a run of them.
+        for number, clip in zip(sorted(numbers), fresh, strict=True):
+            splits[number].setdefault(name, []).append(clip)
+        if lacking := [str(number) for number, split in splits.items() if name not in split]:
+            log.warning("%s: too few clips to be in split %s", name, " and ".join(lacking))
+    if not all(splits.values()):
+        raise EdgeError(
+            f"{sounds[0]}: too few audible clips for four splits; give at least four of a class"
+        )
+    return splits
