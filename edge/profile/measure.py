@@ -11,7 +11,7 @@ import numpy as np
 from edge.audio.source import Source
 from edge.listener import Listener
 from edge.message import Message
-from edge.profile.pacing import MeteredSource
+from edge.profile.metered import MeteredSource
 from edge.profile.stages import StageTimer
 from edge.profile.tegrastats import Tegrastats
 from edge.session import listen

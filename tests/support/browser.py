@@ -1,6 +1,5 @@
 """Headless Chromium, driven through its DevTools protocol."""
 
-import base64
 import json
 import os
 import shutil
@@ -81,9 +80,6 @@ class Browser:
 
     def noticed(self, method):
         return [each["params"] for each in self.notices if each.get("method") == method]
-
-    def screenshot(self, path):
-        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
     def close(self):
         self._stack.close()

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from edge.audio.file import FileSource
-from edge.profile.pacing import MeteredSource
+from edge.profile.metered import MeteredSource
 from edge.profile.stages import STAGES
 from edge.profile.tegrastats import parse_line
 from tests.support.commands import assert_refused, run
