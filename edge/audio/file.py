@@ -36,8 +36,10 @@ class FileSource(Source):
         if not path.exists() or path.is_dir():
             raise EdgeError(f"{path}: no such file; name an audio file, or alsa:DEVICE for a card")
         try:
-            descriptor = os.open(path, os.O_RDONLY)
-            self._file = file = _OnePass(descriptor)
+            # An MP3 may begin with padding, and libsndfile then knows it only by its name.
+            by_name = path.suffix.lower() == ".mp3"
+            descriptor = None if by_name else os.open(path, os.O_RDONLY)
+            self._file = file = _OnePass(path if descriptor is None else descriptor)
         except OSError as error:
             raise EdgeError(f"{path}: {error.strerror}; check the file's permissions") from error
         except soundfile.LibsndfileError as error:
@@ -53,7 +55,7 @@ class FileSource(Source):
                     f"{path}: has {self.channels} channels, and the limit is {MOST_CHANNELS}; "
                     "save the microphones' channels alone"
                 )
-            if self._is_plain_file:
+            if self._is_plain_file and descriptor is not None:
                 check_header(file, descriptor, self.name)
             on_error.pop_all()
         if self._is_plain_file and file.frames != _NO_LENGTH:

@@ -11,7 +11,7 @@ from firmware_config.errors import EdgeError
 log = logging.getLogger(__name__)
 
 _HIGHEST = 4.0  # Filters and codecs overshoot, and saturating a peak by this much does little harm.
-_STRAY_SAMPLES = 16  # In one chunk, so few high samples are a glitch and not the sound's level.
+_STRAY_FRAMES = 64  # In one chunk, so few high frames are a glitch and not the sound's level.
 HIGHEST_SCALE = 2.0**32  # No program scales its samples beyond this, so the bytes are damaged.
 
 
@@ -45,13 +45,18 @@ def _in_range(samples: np.ndarray) -> bool:
     return bool(samples.min(initial=0) >= -_HIGHEST and samples.max(initial=0) <= _HIGHEST)
 
 
+def _frame_sizes(samples: np.ndarray) -> np.ndarray:
+    return np.abs(samples).max(axis=1, where=np.isfinite(samples), initial=0)
+
+
 def check_scale(samples: np.ndarray, name: str) -> None:
     """For a stream, whose peak cannot be known in time to turn it down."""
     if _in_range(samples):
         return
-    if (peak := np.abs(samples[np.isfinite(samples)]).max(initial=0)) > _HIGHEST:
+    sizes = _frame_sizes(samples)
+    if np.count_nonzero(sizes > _HIGHEST) > min(_STRAY_FRAMES, len(sizes) // 2):
         raise EdgeError(
-            f"{name}: has floats that reach {peak:.3g}, where full scale is 1; "
+            f"{name}: has floats that reach {sizes.max():.3g}, where full scale is 1; "
             "divide them by their full scale, such as 32768 if they were int16"
         )
 
@@ -63,10 +68,10 @@ def gain_to_fit(chunks: Iterable[np.ndarray], name: str) -> float:
         if _in_range(samples):
             any_number = True
             continue
-        sizes = np.abs(samples[np.isfinite(samples)])
-        any_number |= bool(len(sizes))
-        if len(sizes) > _STRAY_SAMPLES and sizes.max() <= HIGHEST_SCALE:
-            peak = max(peak, float(np.partition(sizes, -_STRAY_SAMPLES)[-_STRAY_SAMPLES]))
+        sizes = _frame_sizes(samples)
+        any_number |= bool(np.isfinite(samples).any())
+        if len(sizes) > _STRAY_FRAMES and sizes.max() <= HIGHEST_SCALE:
+            peak = max(peak, float(np.partition(sizes, -_STRAY_FRAMES)[-_STRAY_FRAMES]))
     if not any_number:
         raise EdgeError(f"{name}: every sample is NaN or infinite; record or export it again")
     if peak <= _HIGHEST:

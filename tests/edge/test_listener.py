@@ -101,6 +101,12 @@ def test_gain_changes_only_the_level():
     assert quiet[0]["level_db"] == pytest.approx(loud[0]["level_db"] - 60, abs=0.2)
 
 
+def test_one_wild_float_does_not_end_a_stream():
+    audio = one_burst()
+    audio[100] = 900
+    assert len(ends(listen([audio], array_of(SQUARE)))) == 1
+
+
 def test_the_channel_map_and_gains_are_applied():
     audio = one_burst()
     stream = np.random.default_rng(0).uniform(-1, 1, (len(audio), 6))

@@ -99,10 +99,17 @@ def test_floats_far_above_full_scale_are_turned_down_whole(tmp_path, scale, capl
 @pytest.mark.parametrize("value", [np.nan, -np.inf, 1e6, 1e30])
 def test_stray_floats_are_bridged_and_turn_nothing_down(tmp_path, value, caplog):
     audio = np.full((60000, 4), 0.25)
-    audio[100] = audio[49152, 2] = value
+    audio[100:140] = audio[49152, 2] = value
     soundfile.write(tmp_path / "stray.wav", audio, 16000, "FLOAT")
     assert (read_all(tmp_path / "stray.wav") == 0.25).all()
     assert caplog.text.count("are bridged") == 1
+
+
+def test_an_mp3_may_begin_with_padding(tmp_path):
+    path = tmp_path / "padded.mp3"
+    soundfile.write(path, np.sin(np.arange(16000)) / 2, 16000)
+    path.write_bytes(bytes(200) + path.read_bytes())
+    assert read_all(path).std() == pytest.approx(0.35, abs=0.05)
 
 
 def test_a_pipe_cannot_be_turned_down_and_is_refused(tmp_path):
