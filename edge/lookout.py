@@ -46,11 +46,13 @@ class Lookout:
 
     def stirs(self, samples: np.ndarray) -> bool:
         """Whether about a block of (samples, channels) stands out. Too few to judge do."""
-        if not (length := len(samples) // self._segment * self._segment):
+        if len(samples) < self._segment:
             return True
-        audio = np.empty((len(self._channels), length), np.float32)
+        if rest := len(samples) % self._segment:  # Two segments overlap, so that none is missed.
+            samples = np.concatenate([samples[: self._segment], samples[rest:]])
+        audio = np.empty((len(self._channels), len(samples)), np.float32)
         for row, channel in enumerate(self._channels):
-            audio[row] = samples[-length:, channel]
+            audio[row] = samples[:, channel]
         parts = audio.reshape(-1, self._segment).dot(self._table).reshape(-1, self._bands)
         parts *= parts
         power = _mean_weights(len(parts)).dot(parts)

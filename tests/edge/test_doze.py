@@ -6,6 +6,7 @@ from scipy.signal import resample_poly
 
 from edge import Listener
 from edge.frontend.stft import Stft
+from edge.lookout import Lookout
 from tests.support.events import MILD, SQUARE, array_of, noise_burst, without_identity
 from tools.scenes import Source, render
 
@@ -41,6 +42,18 @@ def test_no_message_changes_or_comes_later(rate_hz, size, offset):
     assert share > 0.4
 
 
+@pytest.mark.parametrize("place", [20, 1400, 2780])
+def test_the_lookout_sees_a_click_anywhere_in_a_block_of_any_length(place):
+    lookout, blocks = Lookout(44100, 8000), np.random.default_rng(0).normal(0, 1e-3, (40, 2822, 4))
+    lookout.watch(range(4))
+    for block in blocks[:-1]:
+        lookout.stirs(block)
+        lookout.learn(was_quiet=True, was_empty=True)
+    assert not lookout.stirs(blocks[-1])
+    blocks[-1, place] = 0.3
+    assert lookout.stirs(blocks[-1])
+
+
 @pytest.mark.parametrize(("rate_hz", "size"), [(16000, 1024), (44100, 1000)])
 def test_a_sound_after_a_long_calm_has_its_time_and_direction(rate_hz, size, monkeypatch):
     passed_over, pass_over = [], Stft.pass_over
@@ -50,7 +63,7 @@ def test_a_sound_after_a_long_calm_has_its_time_and_direction(rate_hz, size, mon
         return passed_over[-1]
 
     monkeypatch.setattr(Stft, "pass_over", counted)
-    scene = render(SQUARE, [Source(noise_burst(), 12.03, 60, gain_db=-10)], 14.5, MILD)
+    scene = render(SQUARE, [Source(noise_burst(), 15.03, 60, gain_db=-10)], 17.5, MILD)
     hum = 0.1 * np.sin(np.arange(len(scene)) * 0.04)[:, None]  # A splice in it would click.
     audio = resample_poly(scene + hum, rate_hz, 16000)
     awake, dozing = (
