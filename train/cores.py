@@ -24,20 +24,20 @@ _job: Callable[[Any], Any]  # A worker's own.
 
 
 def usable_cores() -> int:
-    """One where it is not safe to fork."""
-    return min(len(os.sched_getaffinity(0)), _MOST_WORKERS) if sys.platform == "linux" else 1
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def on_all_cores(
     job: Callable[[_Item], _Result], items: Sequence[_Item], title: str
 ) -> list[_Result]:
     """Results in order, with a progress bar. Workers are forked, so `job` may hold much data."""
-    workers = min(usable_cores(), len(items))
-    if workers < 2:
+    workers = min(usable_cores(), _MOST_WORKERS, len(items))
+    if workers < 2 or sys.platform != "linux":  # Elsewhere it is not safe to fork.
         with OneBlasThread():
             return [job(item) for item in tracked(items, title)]
     # A clip's decoder has threads. A worker that collected one would wait for them for ever.
     gc.collect()
+    others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (job,))
     try:
         futures = [pool.submit(_work, item) for item in items]
@@ -48,6 +48,8 @@ def on_all_cores(
             "use fewer cores, by putting `taskset -c 0-1` before the command"
         ) from error
     finally:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()  # After Ctrl-C or an error, a long job is not waited for.
         pool.shutdown(cancel_futures=True)
 
 

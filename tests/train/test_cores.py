@@ -3,6 +3,7 @@ import select
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -23,6 +24,7 @@ def test_other_processes_do_the_work_and_results_keep_their_order():
 
 def test_a_workers_message_reaches_the_user():
     def refuse(name):
+        time.sleep(600 * (name == "second"))  # It is not waited for.
         raise EdgeError(f"{name}: is damaged")
 
     with pytest.raises(EdgeError, match="first: is damaged"):
