@@ -1,4 +1,5 @@
 import errno
+import gc
 import io
 import json
 import os
@@ -17,6 +18,12 @@ from tests.support.broker import parsed, wait_until
 from tests.support.commands import messages_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _no_decoders_left():
+    """Other tests leave clip decoders as garbage. A fork that collects one waits for ever."""
+    gc.collect()
 
 
 @pytest.fixture
