@@ -28,6 +28,10 @@ def train_command(
         list[Path] | None,
         Option(help="A recording of the site with none of the classes in it, or a folder of them."),
     ] = None,
+    synthetic: Annotated[
+        list[Path] | None,
+        Option(help="Made-up clips, as <class>/<clip>. They count for less, and none is held out."),
+    ] = None,
     start: Annotated[
         str | None,
         Option(help="The first weights: a bundle, a run, or scratch. The starter's by default."),
@@ -58,6 +62,7 @@ def train_command(
         fold=fold,
         changes=settings,
         background=background or (),
+        synthetic=synthetic or (),
         start=start,
         minutes=max_minutes,
         seed=seed,

@@ -159,9 +159,10 @@ def fit(
     task.cpu()
 
 
-def check_resumable(checkpoint: Path, identity: dict[str, Any]) -> None:
+def check_resumable(checkpoint: Path, identity: dict[str, Any]) -> dict[str, Any] | None:
+    """Returns the checkpoint's own identity, if there is a checkpoint."""
     if not checkpoint.exists():
-        return
+        return None
     try:
         saved = torch.load(checkpoint, "cpu", weights_only=True)["edge_seld"]
         refuse_newer(saved["format_version"], _CHECKPOINT_VERSION)
@@ -174,3 +175,4 @@ def check_resumable(checkpoint: Path, identity: dict[str, Any]) -> None:
             raise EdgeError(
                 f"{checkpoint}: is a run with other {key} ({saved[key]}); choose a new --out"
             )
+    return saved

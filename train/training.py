@@ -9,7 +9,7 @@ from firmware_config.errors import EdgeError
 from train.bound.recipe import make_recipe
 from train.bound.training import train_bound
 from train.clips.background import read_background
-from train.clips.library import read_libraries
+from train.clips.library import read_libraries, with_synthetic
 from train.clips.start import SCRATCH, STARTER
 from train.clips.training import RATE_HZ, train_on_clips
 from train.models import CAUSAL, check_model_name
@@ -29,6 +29,7 @@ def train(
     fold: int = 1,
     changes: Mapping[str, Any] | None = None,
     background: Sequence[Path] = (),
+    synthetic: Sequence[Path] = (),
     start: str | None = None,
     minutes: float | None = None,
     seed: int = 0,
@@ -36,10 +37,10 @@ def train(
     """Returns the held-out scores, or nothing in all but the first of several processes."""
     check_model_name(model)
     if model != CAUSAL:
-        if classes or background or start not in (None, SCRATCH):
+        if classes or background or synthetic or start not in (None, SCRATCH):
             raise EdgeError(
-                f"--classes, --background and --start are for causal; {model} learns from scratch "
-                "all that its data set holds"
+                f"--classes, --background, --synthetic and --start are for causal; {model} learns "
+                "from scratch all that its data set holds"
             )
         recipe, data_set = make_recipe(model, changes or {}), read_data_set(data, array, fold)
         return train_bound(data_set, out, model=model, recipe=recipe, minutes=minutes, seed=seed)
@@ -48,11 +49,13 @@ def train(
     used_fold = None
     if any(map(is_data_set, data)):
         data_set = read_data_set(data, array, fold)
-        libraries, used_fold = cut_libraries(data_set, classes, RATE_HZ), data_set.fold
+        training, held_out = cut_libraries(data_set, classes, RATE_HZ)
+        used_fold = data_set.fold
     else:
-        libraries = read_libraries(data, classes, RATE_HZ)
+        training, held_out = read_libraries(data, classes, RATE_HZ)
     return train_on_clips(
-        *libraries,
+        with_synthetic(training, synthetic, RATE_HZ),
+        held_out,
         out,
         background=read_background(background, RATE_HZ),
         start=start or STARTER,

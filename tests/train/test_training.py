@@ -17,27 +17,31 @@ from tests.support.commands import run
 from train.clips.background import read_background
 from train.clips.examples import Example, Examples
 from train.clips.folders import read_clip
-from train.clips.library import read_libraries
+from train.clips.library import read_libraries, with_synthetic
+from train.clips.muon import Muon
 from train.clips.scoring import choose_thresholds, confusions
 from train.clips.start import starting_network
 from train.models import build_network
+from train.models.causal import USUAL_SIZE, Size
 from train.run import load_run
 from train.training import train
 
 DESCRIPTION = ModelDescription(model="causal", classes=("a",), thresholds={"a": 0.5})
 
 
-def test_steps_equal_the_whole_and_never_see_the_future():
+@pytest.mark.parametrize("size", [{}, USUAL_SIZE.model_dump()])
+def test_steps_equal_the_whole_and_never_see_the_future(size):
     torch.manual_seed(0)
-    network, features = build_network(DESCRIPTION).eval(), torch.rand(1, 2, 80, 64)
+    network = build_network(DESCRIPTION.model_copy(update={"model_settings": size})).eval()
+    features = torch.rand(1, 2, 80, 64)
     whole, _ = network(features, network.initial_state())
     state = network.initial_state()
     for index, step in enumerate(features.split(8, dim=2)):
         logits, state = network(step, state)
         assert torch.allclose(logits[0, 0], whole[0, index], atol=1e-5)
-    assert torch.allclose(
-        network.forward_packed(features[0], torch.arange(10)[None]), whole, atol=1e-5
-    )
+    packed = torch.cat([torch.rand(2, 16, 64), torch.zeros(2, 8, 64), features[0]], dim=1)
+    second = network.forward_packed(packed, torch.arange(13) != 2, torch.arange(3, 13)[None])
+    assert torch.allclose(second, whole, atol=1e-5)
 
 
 def test_long_silences_are_cut_from_a_clip_at_any_rate(tmp_path):
@@ -54,6 +58,25 @@ def test_held_out_clips_are_not_trained_on_and_other_folders_teach_unknown(clips
     assert [[len(folder) for folder in each] for each in training.folders] == [[7], [7, 7]]
     [[held]] = held_out.folders[0]
     assert not any(np.array_equal(held.samples, each.samples) for each in training.folders[0][0])
+
+
+def test_synthetic_clips_are_drawn_less_often_however_many_they_are(clips, tmp_path):
+    shutil.copytree(clips / "door knock", tmp_path / "hiss")
+    training, _ = read_libraries([clips], ["hiss"], 16000)
+    library, rng = with_synthetic(training, [tmp_path], 16000), np.random.default_rng(0)
+    drawn = [library.draw(0, rng).path.is_relative_to(tmp_path) for _ in range(1000)]
+    assert np.mean(drawn) == pytest.approx(0.25, abs=0.05)
+
+
+def test_muon_steps_alike_in_strong_and_weak_directions():
+    torch.manual_seed(0)
+    left, right = (torch.linalg.qr(torch.randn(64, 32))[0] for _ in range(2))
+    weight, bias = torch.nn.Parameter(torch.zeros(64, 64)), torch.nn.Parameter(torch.zeros(64))
+    weight.grad, bias.grad = left * torch.logspace(0, -1.5, 32) @ right.T, torch.ones(64)
+    Muon([weight, bias], lr=1).step()
+    moved = -(left.T @ weight @ right).diagonal()
+    assert 0 < moved.max() < 2 * moved.min()
+    assert torch.allclose(bias, -torch.ones(64))
 
 
 def test_examples_follow_their_seed(clips):
@@ -76,24 +99,36 @@ def test_an_unknown_model_is_refused(clips, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_a_released_run_opens_and_resumes_but_not_with_other_classes(clips, trained_run, tmp_path):
-    folder = shutil.copytree(trained_run, tmp_path / "run")
+def test_a_released_run_opens_and_resumes_at_its_own_size(clips, tmp_path, monkeypatch):
+    names = ["sirène"]
+    monkeypatch.setattr("train.clips.training._HELD_OUT_EXAMPLES_PER_CLASS", 4)
+    with monkeypatch.context() as released:
+        released.setattr("train.clips.training.USUAL_SIZE", Size())
+        released.setattr("train.clips.task.Muon", torch.optim.AdamW)
+        train([clips], tmp_path, model="causal", classes=names, start="scratch", minutes=0.01)
     record = json.loads(Path(__file__).with_name("run_format_1.json").read_text())
-    names = ["sirène", "door knock"]
     record["description"] |= {"classes": names, "thresholds": dict.fromkeys(names, 0.5)}
-    (folder / "run.json").write_text(json.dumps(record))
-    checkpoint = torch.load(folder / "last.ckpt")
-    checkpoint["edge_seld"] = {"format_version": 1, "classes": names, "spent_s": 24.0}
-    torch.save(checkpoint, folder / "last.ckpt")
-    assert load_run(folder).description.classes == tuple(names)
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    checkpoint = torch.load(tmp_path / "last.ckpt")
+    checkpoint["edge_seld"] = {"format_version": 1, "classes": names, "spent_s": 0.6}
+    torch.save(checkpoint, tmp_path / "last.ckpt")
+    before = load_run(tmp_path).network.gru.weight_hh_l0
 
+    train([clips], tmp_path, model="causal", classes=names, minutes=0.03)
+    after = load_run(tmp_path).network.gru.weight_hh_l0
+    assert 0 < (after - before).norm() < 0.5 * before.norm()
+    assert starting_network(DESCRIPTION, str(tmp_path))[1].gru.hidden_size == 192
+
+
+def test_a_run_resumes_but_not_with_other_classes(clips, trained_run, tmp_path):
+    folder, names = shutil.copytree(trained_run, tmp_path / "run"), ["sirène", "door knock"]
     site = np.random.default_rng(0).normal(0, 0.01, 16000 * 40)
     soundfile.write(tmp_path / "site.wav", site, 16000)
     with pytest.raises(EdgeError, match="other classes"):
         train([clips], folder, model="causal", classes=["hiss", "door knock"])
-    arguments = [clips, "--out", folder, "--max-minutes", 0.42, "--classes"]
+    arguments = [clips, "--out", folder, "--max-minutes", 0.28, "--classes"]
     result = run("edge-train", *arguments, ",".join(names), "--background", tmp_path / "site.wav")
-    assert "Resuming after 0.4 of" in result.stderr
+    assert "Resuming after 0." in result.stderr
     scores = json.loads(result.stdout)
     assert scores["f_score"] > 0.6
     assert scores["false_names_per_hour"]["background"] == 0
@@ -102,11 +137,11 @@ def test_a_released_run_opens_and_resumes_but_not_with_other_classes(clips, trai
 def test_training_starts_from_the_starter_and_a_class_of_its_keeps_its_output():
     classes = ("moo", "dog")
     description = ModelDescription(model="causal", classes=classes, thresholds={"moo": 1, "dog": 1})
-    started = starting_network(description, "starter").state_dict()
+    started = starting_network(description, "starter")[1].state_dict()
     with np.load(STARTER / "weights.npz") as old:
         assert np.array_equal(started["gru.weight_hh_l0"], old["gru.weight_hh_l0"])
         assert np.array_equal(started["head.1.weight"][1:], old["head.1.weight"][[1, -1]])
-    fresh = starting_network(description, "scratch").state_dict()
+    fresh = starting_network(description, "scratch")[1].state_dict()
     assert not torch.equal(fresh["gru.weight_hh_l0"], started["gru.weight_hh_l0"])
 
 

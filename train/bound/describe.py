@@ -27,7 +27,7 @@ def complete(recipe: Recipe, data: DataSet) -> Recipe:
         raise EdgeError(f"array {array.name!r}: one microphone tells no direction; train causal")
     if "intensity" in inputs and not array.ambisonics:
         raise EdgeError(f"--set: intensity needs ambisonics, which array {array.name!r} is not")
-    lags = 2 * geometry.spacings_m.max() / SPEED_OF_SOUND_M_S * recipe.sample_rate_hz
+    lags = 2 * geometry.aperture_m / SPEED_OF_SOUND_M_S * recipe.sample_rate_hz
     if "gcc_phat" in inputs and lags > recipe.mel_bands:
         raise EdgeError(
             f"array {array.name!r} is so wide that GCC-PHAT needs {lags + 1:.0f} lags; "

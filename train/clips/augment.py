@@ -7,6 +7,7 @@ from scipy import fft
 from train.clips.clip import Clip
 
 _FADE_SAMPLES = 96
+_LEVEL_SAMPLES = 320
 
 
 def excerpt(clip: Clip, rng: Generator, longest: int) -> np.ndarray:
@@ -61,16 +62,36 @@ def spectrum_at_speed(sound: np.ndarray, speed: float, size: int) -> np.ndarray:
     return np.pad(spectrum, (0, size // 2 + 1 - len(spectrum)))
 
 
-def vary_features(features: np.ndarray, rng: Generator) -> np.ndarray:
-    """Cheap changes to (planes, frames, bands): tempo, pitch, colour and a dimmed band."""
-    tempo = np.exp(rng.uniform(-0.22, 0.22))
-    frames = np.arange(0, features.shape[1], tempo).astype(int).clip(max=features.shape[1] - 1)
-    bands = features.shape[2]
-    shifted = (np.arange(bands) * rng.uniform(0.96, 1.04)).round().astype(int).clip(max=bands - 1)
-    varied = features[:, frames][..., shifted].astype(np.float32)
-    ripple = np.interp(np.arange(bands), np.linspace(0, bands, 9), rng.normal(0, 0.03, 9))
-    varied += ripple.astype(np.float32) * (varied > 0)
+def recorded_elsewhere(sound: np.ndarray, rng: Generator, rate_hz: int) -> np.ndarray:
+    """With a room, a gain control and noise of its own, all of which come from its direction."""
+    if rng.random() < 0.7:
+        sound = _with_echo(sound, rng, rate_hz)
+    if rng.random() < 0.35:
+        sound = _with_other_dynamics(sound, rng)
     if rng.random() < 0.4:
-        low = rng.integers(bands)
-        varied[..., low : low + rng.integers(1, 8)] *= rng.uniform(0.3, 0.9)
-    return varied.clip(0)
+        size = fft.next_fast_len(len(sound), real=True)
+        colour = smooth_curve(rng, fft.rfftfreq(size, 1 / rate_hz), 3, -3)
+        noise = fft.irfft(fft.rfft(rng.standard_normal(size, np.float32)) * colour, size)
+        gain = sound.std() / noise.std() * 10 ** (rng.uniform(-28, -10) / 20)
+        sound = sound + noise[: len(sound)] * gain
+    return sound
+
+
+def _with_echo(sound: np.ndarray, rng: Generator, rate_hz: int) -> np.ndarray:
+    rt60_s = rng.uniform(0.1, 1.1)
+    time_s = np.arange(int(0.7 * rt60_s * rate_hz), dtype=np.float32) / rate_hz
+    tail = rng.standard_normal(len(time_s), np.float32) * 10 ** (-3 * time_s / rt60_s)
+    tail *= time_s > rng.uniform(0.002, 0.02)
+    tail *= 10 ** (rng.uniform(-14, 6) / 20) / np.linalg.norm(tail)
+    size = fft.next_fast_len(len(sound) + len(tail), real=True)
+    echo = fft.rfft(tail, size) * smooth_curve(rng, fft.rfftfreq(size, 1 / rate_hz), 2, -1)
+    kept = len(sound) + int(len(tail) * rng.uniform(0.2, 0.7))
+    return fft.irfft(fft.rfft(sound, size) * (1 + echo), size)[:kept]
+
+
+def _with_other_dynamics(sound: np.ndarray, rng: Generator) -> np.ndarray:
+    slices = np.pad(sound, (0, -len(sound) % _LEVEL_SAMPLES)).reshape(-1, _LEVEL_SAMPLES)
+    levels = np.convolve(np.linalg.norm(slices, axis=1), [0.25, 0.5, 0.25])[1:-1]
+    gains = (levels / (levels.max() + 1e-9) + 0.02) ** rng.uniform(-0.6, 0.5)
+    places = np.arange(len(sound)) / _LEVEL_SAMPLES - 0.5
+    return sound * np.interp(places, np.arange(len(gains)), gains).astype(np.float32)

@@ -63,7 +63,9 @@ def false_names_per_hour(
     rate_hz, named = description.front_end.sample_rate_hz, 0
     one_microphone = Array(positions_m=((0, 0, 0),))
     for audio in background.held_out_audio:
-        chunks = np.array_split(audio[:, None], len(audio) // rate_hz + 1)
+        chunks = np.array_split(
+            audio[:, None] / max(1, np.abs(audio).max()), len(audio) // rate_hz + 1
+        )
         histories = event_histories(description, backend, one_microphone, rate_hz, chunks)
         named += sum(any(each.label != UNKNOWN for each in history) for history in histories)
     hours = sum(map(len, background.held_out_audio)) / rate_hz / 3600

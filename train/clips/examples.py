@@ -19,6 +19,8 @@ from train.clips.rooms import RESPONSE_S, Room, random_room
 
 _UNKNOWN_SHARE = 0.27
 _WARPED_SHARE = 0.04
+_OCTAVES = 0.4
+_ELSEWHERE_SHARE = 0.45
 _LEAD_FRAMES = 16  # Noise before the sound, from which the floor is taken.
 _ROOMS = 48
 _AIM_ERROR = 0.05  # Radians by which a track misses its source, in each axis.
@@ -86,12 +88,14 @@ class Examples:
         rng, unknown = self._rng, len(self._library.classes)
         if not self._varied:
             return _Sound(augment.excerpt(self._library.draw(label, rng), rng, self._longest), 1.0)
-        octaves = rng.uniform(-1, 1) * (0.6 if label == unknown else 0.27)
+        octaves = rng.uniform(-1, 1) * (0.6 if label == unknown else _OCTAVES)
         if label == unknown and (rng.random() < _WARPED_SHARE or not self._library.folders[label]):
             # A named sound at a wholly different speed is a near miss, which sharpens the class.
             label, octaves = int(rng.integers(unknown)), rng.choice([-1, 1]) * rng.uniform(1, 1.5)
         speed = 2.0**octaves
         sound = augment.excerpt(self._library.draw(label, rng), rng, int(self._longest * speed))
+        if rng.random() < _ELSEWHERE_SHARE:
+            sound = augment.recorded_elsewhere(sound, rng, self._front_end.sample_rate_hz)
         return _Sound(augment.degrade(sound, rng), speed)
 
     def _listen(self, room: Room, sound: _Sound, onset: int, frames: int) -> tuple[Spectra, int]:

@@ -1,7 +1,8 @@
 """The clips that teach each class, and those that are held out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,10 @@ from firmware_config.errors import EdgeError
 from train.clips.clip import Clip
 from train.clips.folders import class_folders, class_name, read_folder
 from train.clips.other_sounds import other_clips
+from train.cores import on_all_cores
 
 _LEAST_CLIPS = 3
+_SYNTHETIC_SHARE, _SYNTHETIC_UNKNOWN_SHARE = 0.25, 0.6
 _HELD_OUT_SHARE = 0.15
 _COMPARED_SAMPLES = 6000
 _SAME_CORRELATION, _SAME_LENGTH = 0.98, 0.9
@@ -24,10 +27,14 @@ class Library:
 
     classes: tuple[str, ...]
     folders: list[list[list[Clip]]]
+    synthetic: dict[int, list[list[Clip]]] = field(default_factory=dict)
 
     def draw(self, label: int, rng: np.random.Generator) -> Clip:
         """A small folder is drawn from more than its size says, since it adds variety."""
         folders = self.folders[label]
+        share = _SYNTHETIC_SHARE if label < len(self.classes) else _SYNTHETIC_UNKNOWN_SHARE
+        if label in self.synthetic and rng.random() < share:
+            folders = self.synthetic[label]
         weights = np.sqrt([len(clips) for clips in folders])
         clips = folders[rng.choice(len(folders), p=weights / weights.sum())]
         return clips[rng.integers(len(clips))]
@@ -42,11 +49,7 @@ def read_libraries(
     names = tuple(name for name in dict.fromkeys(given) if name != UNKNOWN)
     if not names:
         raise EdgeError(f"{roots[0]}: no class to name; add a folder of clips for each class")
-    by_label: list[list[list[Clip]]] = [[] for _ in range(len(names) + 1)]
-    for folder in folders:
-        name = class_name(folder.name)
-        if clips := read_folder(folder, rate_hz):
-            by_label[names.index(name) if name in names else -1].append(clips)
+    by_label = _read_by_label(folders, names, rate_hz)
     for name, own in zip(names, by_label, strict=False):
         if (most := max(map(len, own), default=0)) < _LEAST_CLIPS:
             raise EdgeError(
@@ -58,6 +61,23 @@ def read_libraries(
     parts = [[_hold_out(clips) for clips in own] for own in by_label]
     training, held_out = ([[p[side] for p in own if p[side]] for own in parts] for side in (0, 1))
     return Library(names, training), Library(names, held_out)
+
+
+def with_synthetic(library: Library, roots: Sequence[Path], rate_hz: int) -> Library:
+    by_label = _read_by_label(class_folders(roots), library.classes, rate_hz)
+    return replace(library, synthetic={label: own for label, own in enumerate(by_label) if own})
+
+
+def _read_by_label(
+    folders: Sequence[Path], names: Sequence[str], rate_hz: int
+) -> list[list[list[Clip]]]:
+    by_label: list[list[list[Clip]]] = [[] for _ in range(len(names) + 1)]
+    read = on_all_cores(partial(read_folder, rate_hz=rate_hz), folders, "Clips")
+    for folder, clips in zip(folders, read, strict=True):
+        name = class_name(folder.name)
+        if clips:
+            by_label[names.index(name) if name in names else -1].append(clips)
+    return by_label
 
 
 def _hold_out(clips: list[Clip]) -> tuple[list[Clip], list[Clip]]:

@@ -4,10 +4,11 @@ Without them a model might never meet a tonal or animal-like sound that is not o
 and would name every one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 from scipy.signal import iirpeak, lfilter
 
 from edge.demo.sounds import RATE_HZ, harmonics, seconds, struck
@@ -41,6 +42,19 @@ def resonate(rng: Generator, sound: np.ndarray) -> np.ndarray:
         ends.append(sum(lfilter(b, a, sound) * rng.uniform(0.3, 1) for b, a in filters))
     glide = np.linspace(0, 1, len(sound))
     return ends[0] * (1 - glide) + ends[1] * glide + 0.03 * sound
+
+
+def overlaid(sounds: Sequence[np.ndarray], starts_s: ArrayLike) -> np.ndarray:
+    starts = (np.asarray(starts_s) * RATE_HZ).astype(int)
+    mixture = np.zeros(max(starts + [len(sound) for sound in sounds]))
+    for start, sound in zip(starts, sounds, strict=True):
+        mixture[start : start + len(sound)] += sound
+    return mixture
+
+
+def in_turn(sounds: Sequence[np.ndarray], pauses_s: np.ndarray) -> np.ndarray:
+    lengths_s = np.array([len(sound) for sound in sounds]) / RATE_HZ + pauses_s
+    return overlaid(sounds, np.cumsum(lengths_s) - lengths_s)
 
 
 def repeat(rng: Generator, make: Callable[[], np.ndarray], pause_s: float) -> np.ndarray:

@@ -16,15 +16,15 @@ STARTER, SCRATCH = "starter", "scratch"
 _HEAD = ("head.1.weight", "head.1.bias")
 
 
-def starting_network(description: ModelDescription, start: str) -> Causal:
-    """A class that the old model named keeps its output, and a new one gets a fresh one."""
-    network = Causal(description)
+def starting_network(description: ModelDescription, start: str) -> tuple[ModelDescription, Causal]:
+    """It takes the old model's size. A class that the old model named keeps its output."""
     if start == SCRATCH:
-        return network
+        return description, Causal(description)
     old, weights = _read(None if start == STARTER else Path(start))
-    if (old.model, old.model_settings, old.front_end) != (CAUSAL, {}, description.front_end):
-        raise EdgeError(f"{start}: is no causal model of the usual size; give another --start")
-    old_names = [*old.classes, UNKNOWN]
+    if (old.model, old.front_end) != (CAUSAL, description.front_end):
+        raise EdgeError(f"{start}: is no causal model; give another --start")
+    description = description.model_copy(update={"model_settings": old.model_settings})
+    network, old_names = Causal(description), [*old.classes, UNKNOWN]
     for key in _HEAD:
         rows = network.state_dict()[key]
         for index, name in enumerate([*description.classes, UNKNOWN]):
@@ -32,7 +32,7 @@ def starting_network(description: ModelDescription, start: str) -> Causal:
                 rows[index] = weights[key][old_names.index(name)]
         weights[key] = rows
     network.load_state_dict(weights)
-    return network
+    return description, network
 
 
 def _read(folder: Path | None) -> tuple[ModelDescription, dict[str, torch.Tensor]]:

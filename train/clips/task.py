@@ -1,23 +1,24 @@
 """Training the causal model: its loss, and a schedule that is stretched over a time budget."""
 
 import math
-import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, one_hot
 from torch.utils.data import DataLoader
 
 from edge.inference.manifest import ModelDescription
 from train.clips.batches import Batch, Batches
 from train.clips.examples import Example
 from train.clips.library import Library
+from train.clips.muon import Muon
+from train.cores import usable_cores
 from train.fit import Budget, Task
 from train.models.causal import Causal
 
-_PEAK_LEARNING_RATE = 2e-3
+_PEAK_LEARNING_RATE = 3e-3
 _WEIGHT_DECAY = 0.1
 _WARM_UP_SHARE = 0.03
 _LABEL_SMOOTHING = 0.03
@@ -43,20 +44,22 @@ class NamingTask(Task):
         # The step count is in the seed, so that a resumed run sees new examples.
         seed = [torch.initial_seed(), self.global_rank, self.global_step]
         on_gpu = self.device.type == "cuda"
-        batches = Batches(self._library, self._description, seed, steps=1280 if on_gpu else 416)
-        workers = max(1, (os.cpu_count() or 1) // self.trainer.num_devices - 1)
+        spare_cores = usable_cores() // self.trainer.num_devices - 1
+        steps, uses = (3072, 12) if on_gpu else (416, 3 if spare_cores > 0 else 6)
+        batches = Batches(self._library, self._description, seed, steps=steps, uses=uses)
+        workers = max(1, spare_cores)
         return DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=on_gpu)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(self.parameters(), weight_decay=_WEIGHT_DECAY)
+        return Muon(self.parameters(), weight_decay=_WEIGHT_DECAY)
 
     def learning_rate(self, progress: float) -> float:
         schedule = min(progress / _WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
         return _PEAK_LEARNING_RATE * schedule
 
     def loss(self, batch: Batch) -> torch.Tensor:
-        features, places, labels, steps = batch
-        return _naming_loss(self.network.forward_packed(features, places), labels, steps)
+        *inputs, targets, steps = batch
+        return _naming_loss(self.network.forward_packed(*inputs), targets, steps)
 
     @torch.no_grad()
     def validation_loss(self) -> float:
@@ -66,13 +69,13 @@ class NamingTask(Task):
         )
         logits, _ = self.network.eval()(features, self.network.initial_state(len(labels)))
         self.network.train()
-        return _naming_loss(logits, labels, steps).item()
+        return _naming_loss(logits, one_hot(labels, logits.shape[-1]).float(), steps).item()
 
 
-def _naming_loss(logits: torch.Tensor, labels: torch.Tensor, steps: torch.Tensor) -> torch.Tensor:
-    targets = labels[:, None].expand(-1, logits.shape[1])
+def _naming_loss(logits: torch.Tensor, targets: torch.Tensor, steps: torch.Tensor) -> torch.Tensor:
+    by_step = targets[:, None].expand_as(logits)
     losses = cross_entropy(
-        logits.transpose(1, 2), targets, reduction="none", label_smoothing=_LABEL_SMOOTHING
+        logits.mT, by_step.mT, reduction="none", label_smoothing=_LABEL_SMOOTHING
     )
     # Each example counts once however long it is, and its first steps count for less.
     heard = torch.arange(1, logits.shape[1] + 1, device=logits.device)

@@ -1,7 +1,6 @@
 """From libraries of clips to a finished run of the causal model."""
 
 import logging
-import os
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,16 @@ import torch
 from edge.frontend.settings import FrontEndSettings
 from edge.inference.manifest import ModelDescription
 from train.clips.background import Background, false_names_per_hour
-from train.clips.examples import Examples
+from train.clips.examples import Example, Examples
 from train.clips.library import Library
 from train.clips.scoring import choose_thresholds, confusions, naming_scores
 from train.clips.start import starting_network
 from train.clips.task import NamingTask
+from train.cores import on_all_cores, usable_cores
 from train.evaluation.model import TorchBackend
 from train.fit import check_resumable, digest, fit, is_first_process
 from train.models import CAUSAL
+from train.models.causal import USUAL_SIZE, Causal
 from train.run import Run, prepare_folder
 from train.scoring import step_outputs
 
@@ -42,10 +43,14 @@ def train_on_clips(
     """Train into `out`, and return the scores on the held-out clips."""
     thresholds = dict.fromkeys(training.classes, 0.5)
     description = ModelDescription(
-        model=CAUSAL, classes=training.classes, thresholds=thresholds, fold=fold
+        model=CAUSAL,
+        model_settings=USUAL_SIZE.model_dump(mode="json"),
+        classes=training.classes,
+        thresholds=thresholds,
+        fold=fold,
     )
     torch.manual_seed(seed)
-    network = starting_network(description, start)
+    description, network = starting_network(description, start)
     log.info("Training %s on %s, from %s", CAUSAL, ", ".join(description.classes), start)
     prepare_folder(out, CAUSAL)
     training.folders[-1] += filter(None, [background.training])
@@ -55,13 +60,20 @@ def train_on_clips(
     ]
     held_out.folders[-1] = recorded or held_out.folders[-1]
     names = [[[c.path and c.path.name for c in each] for each in own] for own in training.folders]
-    identity = {"classes": list(description.classes), "clips": digest(names), "--start": start}
+    identity: dict[str, Any] = {
+        "classes": list(description.classes),
+        "clips": digest(names),
+        "--start": start,
+    }
     checkpoint = out / "last.ckpt"
-    check_resumable(checkpoint, identity)
-    if (os.cpu_count() or 1) <= 2:
+    if saved := check_resumable(checkpoint, identity):
+        # It may have begun from another starter, or with another usual size.
+        description = description.model_copy(update={"model_settings": saved.get("size", {})})
+        network = Causal(description)
+    identity["size"] = description.model_settings
+    if usable_cores() <= 2:
         torch.set_num_threads(1)  # The other core renders examples.
-    count = _HELD_OUT_EXAMPLES_PER_CLASS * (len(description.classes) + 1)
-    examples = list(islice(Examples(held_out, description, [seed], varied=False), count))
+    examples = _held_out_examples(held_out, description, seed)
     task = NamingTask(network, training, examples, description, minutes * 60, identity)
     fit(task, checkpoint, clip_norm=2.0)
     if not is_first_process():
@@ -83,3 +95,12 @@ def train_on_clips(
             "other_sounds_without_pause": round(named * 3600 / other_s, 1) if other_s else None,
         },
     }
+
+
+def _held_out_examples(library: Library, description: ModelDescription, seed: int) -> list[Example]:
+    def render(part: int) -> list[Example]:
+        examples = Examples(library, description, [seed, part], varied=False)
+        return list(islice(examples, _HELD_OUT_EXAMPLES_PER_CLASS))
+
+    parts = on_all_cores(render, range(len(description.classes) + 1), "Held-out examples")
+    return [example for part in parts for example in part]

@@ -20,7 +20,7 @@ def build_network(description: ModelDescription) -> Network:
     check_model_name(description.model)
     if description.bound:
         return build_bound_network(description)
-    return Causal(description, **description.model_settings)
+    return Causal(description)
 
 
 def build_bound_network(description: ModelDescription) -> BoundNetwork:

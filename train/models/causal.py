@@ -1,62 +1,88 @@
 """The any-array model: it names one source from log-mel, a step at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from math import prod
+from typing import Annotated
 
 import torch
+from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
 from edge.inference.manifest import ModelDescription
 from train.models.network import Network
 
 _KERNEL = 3
-_STRIDES = ((1, 2), (2, 2), (2, 2), (2, 1))  # (frames, bands); eight frames become one step.
+_FRAME_STRIDES = (1, 2, 2, 2)  # Eight frames become one step.
+_FOUR = Field(min_length=4, max_length=4)
+
+
+class Size(BaseModel):
+    """A stored model lists only what differs from these, so they must never change."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    widths: Annotated[tuple[Annotated[int, Field(ge=1, le=512)], ...], _FOUR] = (24, 48, 64, 96)
+    band_strides: Annotated[tuple[Annotated[int, Field(ge=1, le=2)], ...], _FOUR] = (2, 2, 2, 1)
+    residual: Annotated[tuple[bool, ...], _FOUR] = (False,) * 4
+    hidden: int = Field(192, ge=1, le=2048)
+    dropout: float = Field(0.2, ge=0, lt=1)
+
+
+USUAL_SIZE = Size(
+    widths=(16, 32, 64, 96),
+    band_strides=(2, 2, 2, 2),
+    residual=(False, True, True, False),
+    hidden=128,
+)
 
 
 class CausalConvolution(nn.Module):
     """A convolution that is padded in time with its own past input, never with the future."""
 
-    def __init__(self, inputs: int, outputs: int, stride: tuple[int, int], bands: int) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, bands: int, frames: int, stride: tuple[int, int] = (1, 1)
+    ) -> None:
+        """`frames` are those of one step, and it looks no further back than that."""
         super().__init__()
-        self.past_shape = (inputs, _KERNEL - stride[0], bands)
+        past = min(_KERNEL - stride[0], frames)
+        self.past_shape = (inputs, past, bands)
+        kernel = (past + stride[0], _KERNEL)
         self.layers = nn.Sequential(
-            nn.Conv2d(inputs, outputs, _KERNEL, stride, padding=(0, 1), bias=False),
+            nn.Conv2d(inputs, outputs, kernel, stride, padding=(0, 1), bias=False),
             nn.BatchNorm2d(outputs),
-            nn.ReLU(inplace=True),
         )
 
     def forward(self, planes: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        padded = torch.cat([past.reshape(-1, *self.past_shape), planes], dim=2)
-        if self.training:
-            padded = padded.contiguous(memory_format=torch.channels_last)  # Faster.
-        return self.layers(padded), planes[:, :, -self.past_shape[1] :].flatten(1)
+        past, last = past.reshape(-1, *self.past_shape), planes[:, :, -self.past_shape[1] :]
+        if self.training:  # Far faster in this layout, which `cat` keeps only if both have it.
+            past, planes = (each.to(memory_format=torch.channels_last) for each in (past, planes))
+        return self.layers(torch.cat([past, planes], dim=2)), last.flatten(1)
 
 
 class Causal(Network):
-    """Four causal convolutions and a GRU. All state travels in one flat vector."""
+    """Four stages of causal convolutions, and a GRU. All state travels in one flat vector."""
 
-    def __init__(
-        self,
-        description: ModelDescription,
-        widths: Sequence[int] = (24, 48, 64, 96),
-        hidden: int = 192,
-        dropout: float = 0.2,
-    ) -> None:
+    def __init__(self, description: ModelDescription) -> None:
         super().__init__()
-        _, planes, _, bands = description.step_shape
-        convolutions = []
-        for width, stride in zip(widths, _STRIDES, strict=True):
-            convolutions.append(CausalConvolution(planes, width, stride, bands))
-            planes, bands = width, (bands - 1) // stride[1] + 1
+        size = Size(**description.model_settings)
+        _, planes, frames, bands = description.step_shape
+        convolutions, self._residual = [], size.residual
+        strides = zip(_FRAME_STRIDES, size.band_strides, strict=True)
+        for width, stride, residual in zip(size.widths, strides, size.residual, strict=True):
+            convolutions.append(CausalConvolution(planes, width, bands, frames, stride))
+            planes, frames, bands = width, frames // stride[0], (bands - 1) // stride[1] + 1
+            if residual:
+                convolutions += [CausalConvolution(width, width, bands, frames) for _ in range(2)]
+                nn.init.constant_(convolutions[-1].get_parameter("layers.1.weight"), 0.2)
         self.convolutions = nn.ModuleList(convolutions)
         self.embed = nn.Sequential(
-            nn.Dropout(dropout), nn.Linear(planes * bands, hidden), nn.ReLU()
+            nn.Dropout(size.dropout), nn.Linear(planes * bands, size.hidden), nn.ReLU()
         )
-        self.gru = nn.GRU(hidden, hidden, batch_first=True)
+        self.gru = nn.GRU(size.hidden, size.hidden, batch_first=True)
         self.head = nn.Sequential(
-            nn.Dropout(dropout), nn.Linear(hidden, len(description.classes) + 1)
+            nn.Dropout(size.dropout), nn.Linear(size.hidden, len(description.classes) + 1)
         )
-        self._state_sizes = [prod(each.past_shape) for each in convolutions] + [hidden]
+        self._state_sizes = [prod(each.past_shape) for each in convolutions] + [size.hidden]
 
     def initial_state(self, batch: int = 1) -> Tensor:
         return next(self.parameters()).new_zeros(batch, sum(self._state_sizes))
@@ -64,7 +90,7 @@ class Causal(Network):
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """(batch, 2, frames, bands) to logits (batch, steps, classes + 1) and the next state."""
         *pasts, memory = state.split(self._state_sizes, dim=1)
-        steps, pasts = self._encode(features, pasts)
+        steps, pasts = self._encode(features, iter(pasts), torch.relu)
         steps, memory = self.gru(steps, memory.unsqueeze(0).contiguous())
         return self.head(steps), torch.cat([*pasts, memory.squeeze(0)], dim=1)
 
@@ -72,18 +98,32 @@ class Causal(Network):
         logits, next_state = self(features, state)
         return logits.softmax(-1), next_state
 
-    def forward_packed(self, features: Tensor, places: Tensor) -> Tensor:
+    def forward_packed(self, features: Tensor, heard: Tensor, places: Tensor) -> Tensor:
         """For training: examples laid end to end, (2, frames, bands), so that none is padded.
 
+        Between two lies a step of zeros that is not `heard`, which stands for the initial state.
         `places`, (examples, steps), says where each example's steps lie. Returns their logits.
         """
+
+        def activate(planes: Tensor) -> Tensor:
+            return planes.relu() * heard.repeat_interleave(planes.shape[2] // len(heard))[:, None]
+
         *pasts, _ = self.initial_state().split(self._state_sizes, dim=1)
-        steps, _ = self._encode(features[None], pasts)
+        steps, _ = self._encode(features[None], iter(pasts), activate)
         return self.head(self.gru(steps[0, places])[0])
 
-    def _encode(self, features: Tensor, pasts: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        next_pasts = []
-        for convolution, past in zip(self.convolutions, pasts, strict=True):
-            features, past = convolution(features, past)
+    def _encode(
+        self, planes: Tensor, pasts: Iterator[Tensor], activate: Callable[[Tensor], Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        convolutions, next_pasts = iter(self.convolutions), []
+
+        def convolve(planes: Tensor) -> Tensor:
+            planes, past = next(convolutions)(planes, next(pasts))
             next_pasts.append(past)
-        return self.embed(features.transpose(1, 2).flatten(2)), next_pasts
+            return planes
+
+        for residual in self._residual:
+            planes = activate(convolve(planes))
+            if residual:
+                planes = activate(planes + convolve(activate(convolve(planes))))
+        return self.embed(planes.transpose(1, 2).flatten(2)), next_pasts

@@ -1,0 +1,1 @@
+"""The synthetic clips that the starter model trains on beside the recorded ones."""

@@ -1,0 +1,49 @@
+"""Write the clips."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from numpy.random import Generator
+
+from edge.command_line import run_command
+from edge.demo.sounds import RATE_HZ, phone
+from tools.synthetic.machines import chainsaw, knocks, shot, street_siren
+from tools.synthetic.voices import bark, cough, laugh
+from train.clips.other_sounds import call, chirp, crackle, drone, ring, rub
+from train.cores import on_all_cores
+
+CLIPS: dict[str, tuple[Callable[[Generator], np.ndarray], int]] = {
+    "siren": (street_siren, 150),
+    "chainsaw": (chainsaw, 100),
+    "gunshot": (shot, 100),
+    "phone": (phone, 24),
+    "knock": (knocks, 150),
+    "cough": (cough, 200),
+    "laughter": (laugh, 200),
+    "dog": (bark, 100),
+    "call": (call, 900),
+    "chirp": (chirp, 100),
+    "drone": (drone, 300),
+    "ring": (ring, 200),
+    "rub": (rub, 300),
+    "crackle": (crackle, 200),
+}
+
+
+def write_clips(out: Path, seed: int = 0) -> None:
+    """Write OUT/<kind>/<n>.flac."""
+
+    def write(clip: tuple[str, int]) -> None:
+        kind, number = clip
+        sound = CLIPS[kind][0](np.random.default_rng([seed, number, *kind.encode()]))
+        (out / kind).mkdir(parents=True, exist_ok=True)
+        soundfile.write(out / kind / f"{number:04}.flac", sound / np.ptp(sound) * 0.9, RATE_HZ)
+
+    clips = [(kind, number) for kind, (_, count) in CLIPS.items() for number in range(count)]
+    on_all_cores(write, clips, "Clips")
+
+
+if __name__ == "__main__":
+    run_command(write_clips)
