@@ -18,7 +18,6 @@ from train.cores import usable_cores
 from train.fit import Budget, Task
 from train.models.causal import Causal
 
-_PEAK_LEARNING_RATE = 3e-3
 _WEIGHT_DECAY = 0.1
 _WARM_UP_SHARE = 0.03
 _LABEL_SMOOTHING = 0.03
@@ -34,9 +33,10 @@ class NamingTask(Task):
         description: ModelDescription,
         budget_s: float,
         identity: dict[str, Any],
+        peak_rate: float,
     ) -> None:
         super().__init__("naming", Budget(budget_s), identity)
-        self.network = network
+        self.network, self._peak_rate = network, peak_rate
         self._library, self._description = library, description
         self._held_out = held_out[:_CURVE_EXAMPLES]
 
@@ -55,7 +55,7 @@ class NamingTask(Task):
 
     def learning_rate(self, progress: float) -> float:
         schedule = min(progress / _WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
-        return _PEAK_LEARNING_RATE * schedule
+        return self._peak_rate * schedule
 
     def loss(self, batch: Batch) -> torch.Tensor:
         *inputs, targets, steps = batch
