@@ -14,3 +14,12 @@ def test_bad_samples_on_an_offset_are_not_taken_for_the_sound(tmp_path, value):
     soundfile.write(tmp_path / "a.wav", audio, 48000, "FLOAT")
     clip = read_clip(tmp_path / "a.wav", 16000)
     assert (clip.stops - clip.starts).tolist() == pytest.approx([8000], abs=640)
+
+
+def test_a_tag_that_is_not_utf8_does_not_hide_the_sound(tmp_path):
+    path = tmp_path / "tagged.wav"
+    with soundfile.SoundFile(path, "w", 16000, 1) as file:
+        file.title = "cafe"
+        file.write(np.random.default_rng(0).normal(0, 0.1, 16000))
+    path.write_bytes(path.read_bytes().replace(b"cafe", "café".encode("latin-1"), 1))
+    assert len(read_clip(path, 16000).samples) == 16000
