@@ -90,8 +90,13 @@ def clips(tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained_run(clips, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
-    arguments = ["--classes", "sirène,door knock", "--max-minutes", 0.25, "--out", folder]
-    result = run("edge-train", clips, "--model", "causal", *arguments)
+    # A budget of steps, since a busy machine would learn too little in one of time.
+    script = (
+        "from train import command, fit; from train.clips import task; "
+        "task.Budget = lambda _: fit.Budget(steps=60); command.main()"
+    )
+    arguments = [clips, "--model", "causal", "--classes", "sirène,door knock", "--out", folder]
+    result = run("python", "-c", script, *arguments)
     assert result.returncode == 0, result.stderr
     return folder
 
