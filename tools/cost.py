@@ -1,10 +1,9 @@
-"""CPU and memory of edge-run on a folder of scenes, and ODAS's CPU in the same run."""
+"""CPU of edge-run on a folder of scenes, and ODAS's CPU in the same run."""
 
 import resource
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
@@ -16,7 +15,6 @@ from typer import Option
 
 from edge.command_line import print_result, run_command
 from edge.demo.sounds import RATE_HZ
-from edge.profile.measure import memory_mb
 from tools.scene_files import array_path, scene_paths
 
 _EDGE_RUN = Path(sys.executable).with_name("edge-run")
@@ -44,19 +42,6 @@ def compare(audio: np.ndarray, commands: dict[str, list[Any]], folder: Path) -> 
     return {name: round(each * 1000 * RATE_HZ / len(audio), 2) for name, each in spent_s.items()}
 
 
-def memory_over_an_hour(audio: np.ndarray, command: list[Any], folder: Path) -> dict[str, float]:
-    with soundfile.SoundFile(folder / "in.wav", "w", RATE_HZ, audio.shape[1]) as file:
-        while file.frames < 3600 * RATE_HZ:
-            file.write(audio)
-    readings = []
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet) as process:
-        while time.sleep(0.25) or process.poll() is None:  # type: ignore[func-returns-value]
-            readings.append(memory_mb(process=str(process.pid)))
-    tenth = len(readings) // 10
-    return {"most": max(readings), "early": readings[2 * tenth], "late": readings[-tenth]}
-
-
 def cost(
     scenes: Path,
     odas: Annotated[
@@ -81,8 +66,7 @@ def cost(
                 "microphones": audio.shape[1],
                 **compare(audio, commands, Path(folder)),
             }
-        memory = memory_over_an_hour(audio, commands["edge_seld"], Path(folder))
-    print_result({"cpu_ms_per_audio_s": cpu, "memory_mb": memory})
+    print_result({"cpu_ms_per_audio_s": cpu})
 
 
 if __name__ == "__main__":

@@ -102,7 +102,7 @@ class Dft:
         return peaks
 
     def _shift_up(self, by_frame: np.ndarray, bits: list[int]) -> None:
-        self._scale.flat = [2.0**each for each in bits]
+        self._scale.flat[:] = [2.0**each for each in bits]
         np.multiply(by_frame, self._scale, by_frame)
 
 

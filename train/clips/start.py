@@ -20,7 +20,7 @@ def starting_network(description: ModelDescription, start: str) -> tuple[ModelDe
     """It takes the old model's size. A class that the old model named keeps its output."""
     if start == SCRATCH:
         return description, Causal(description)
-    old, weights = _read(None if start == STARTER else Path(start))
+    old, weights = _read(start)
     if (old.model, old.front_end) != (CAUSAL, description.front_end):
         raise EdgeError(f"{start}: is no causal model; give another --start")
     description = description.model_copy(update={"model_settings": old.model_settings})
@@ -35,7 +35,12 @@ def starting_network(description: ModelDescription, start: str) -> tuple[ModelDe
     return description, network
 
 
-def _read(folder: Path | None) -> tuple[ModelDescription, dict[str, torch.Tensor]]:
+def knows_every_class(description: ModelDescription, start: str) -> bool:
+    return start != SCRATCH and set(description.classes) <= set(_read(start)[0].classes)
+
+
+def _read(start: str) -> tuple[ModelDescription, dict[str, torch.Tensor]]:
+    folder = None if start == STARTER else Path(start)
     if folder and is_run(folder):
         run = load_run(folder)
         return run.description, run.network.state_dict()

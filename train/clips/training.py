@@ -13,7 +13,7 @@ from train.clips.background import Background, false_names_per_hour
 from train.clips.examples import Example, Examples
 from train.clips.library import Library
 from train.clips.scoring import choose_thresholds, confusions, naming_scores
-from train.clips.start import SCRATCH, starting_network
+from train.clips.start import knows_every_class, starting_network
 from train.clips.task import NamingTask
 from train.cores import on_all_cores, usable_cores
 from train.evaluation.model import TorchBackend
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 RATE_HZ = FrontEndSettings().sample_rate_hz
 _HELD_OUT_EXAMPLES_PER_CLASS = 100
-_SCRATCH_RATE, _WARM_RATE = 3e-3, 1e-3  # A lower rate keeps more of what the old weights knew.
+_RATE, _POLISHING_RATE = 3e-3, 1e-3  # A lower rate keeps more of what the old weights knew.
 
 
 def train_on_clips(
@@ -75,7 +75,7 @@ def train_on_clips(
     if usable_cores() <= 2:
         torch.set_num_threads(1)  # The other core renders examples.
     examples = _held_out_examples(held_out, description, seed)
-    rate = _SCRATCH_RATE if start == SCRATCH else _WARM_RATE
+    rate = _POLISHING_RATE if knows_every_class(description, start) else _RATE
     task = NamingTask(network, training, examples, description, minutes * 60, identity, rate)
     fit(task, checkpoint, clip_norm=2.0)
     if not is_first_process():
