@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from train.clips.clip import NotAudio
 from train.clips.folders import read_clip
 
 
@@ -23,3 +24,14 @@ def test_a_tag_that_is_not_utf8_does_not_hide_the_sound(tmp_path):
         file.write(np.random.default_rng(0).normal(0, 0.1, 16000))
     path.write_bytes(path.read_bytes().replace(b"cafe", "café".encode("latin-1"), 1))
     assert len(read_clip(path, 16000).samples) == 16000
+
+
+def test_a_stale_header_does_not_cut_a_clip_short_unseen(tmp_path):
+    path = tmp_path / "died.wav"
+    soundfile.write(path, np.random.default_rng(0).normal(0, 0.1, 48000), 16000)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:40] + (32000).to_bytes(4, "little") + whole[44:])
+    with pytest.raises(NotAudio, match=r"covers only the first 1\.0 s"):
+        read_clip(path, 16000)
+    path.write_bytes(whole[:40] + bytes(4) + whole[44:])
+    assert len(read_clip(path, 16000).samples) == 48000

@@ -2,14 +2,18 @@
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
 import av
 import numpy as np
+import soundfile
 
 from edge.audio.floats import HIGHEST_SCALE
+from edge.audio.header import check_header
+from firmware_config.errors import EdgeError
 
 _SLICE_S = 0.02
 _LOUD_RANGE_DB = 23.0
@@ -68,12 +72,28 @@ def _decode(path: Path, rate_hz: int) -> Iterator[np.ndarray]:
             path.open("rb") as file,
             av.open(file, "r", options=options, metadata_errors="ignore") as container,
         ):
+            if container.format.name == "wav":
+                _check_length(path)
             resampler = av.AudioResampler("flt", rate=rate_hz)
             for decoded in chain(container.decode(audio=0), [None]):
                 for frame in resampler.resample(decoded):
                     yield frame.to_ndarray().reshape(frame.samples, -1)
     except (av.FFmpegError, IndexError, ValueError, OSError) as error:
         raise NotAudio(f"{path}: damaged, or not audio in a known format") from error
+
+
+def _check_length(path: Path) -> None:
+    """The decoder reads on past a length of 0, but trusts any other that a header gives."""
+    try:
+        with (
+            suppress(soundfile.LibsndfileError),  # It knows fewer codecs than the decoder.
+            path.open("rb") as raw,
+            soundfile.SoundFile(raw.fileno(), closefd=False) as file,
+        ):
+            if file.frames:
+                check_header(file, raw.fileno(), str(path))
+    except EdgeError as error:
+        raise NotAudio(str(error)) from error
 
 
 def make_clip(mono: np.ndarray, rate_hz: int, path: Path | None = None) -> Clip | None:
