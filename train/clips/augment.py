@@ -19,7 +19,7 @@ def excerpt(clip: Clip, rng: Generator, longest: int) -> np.ndarray:
         start += int(rng.integers(stop - start - longest // 3))
     if rng.random() < 0.3:
         longest = int(longest * rng.uniform(0.3, 1))
-    stop = min(stop + int(rng.integers(longest // 12)), start + longest)
+    stop = min(stop + int(longest / 12 * rng.random() ** 2), start + longest)
     sound = clip.samples[start:stop].copy()
     fade = np.linspace(0, 1, min(_FADE_SAMPLES, len(sound)), dtype=np.float32)
     sound[: len(fade) // 4] *= fade[: len(fade) // 4] * 4

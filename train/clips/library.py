@@ -15,7 +15,7 @@ from train.clips.other_sounds import other_clips
 from train.cores import on_all_cores
 
 _LEAST_CLIPS = 3
-_SYNTHETIC_SHARE, _SYNTHETIC_UNKNOWN_SHARE = 0.25, 0.6
+_SYNTHETIC_SHARE, _SYNTHETIC_UNKNOWN_SHARE = 0.3, 0.45
 _HELD_OUT_SHARE = 0.15
 _COMPARED_SAMPLES = 6000
 _SAME_CORRELATION, _SAME_LENGTH = 0.98, 0.9
