@@ -8,6 +8,7 @@ from train.clips.clip import Clip
 
 _FADE_SAMPLES = 96
 _LEVEL_SAMPLES = 320
+_MOMENT_SHARE = 0.25
 
 
 def excerpt(clip: Clip, rng: Generator, longest: int) -> np.ndarray:
@@ -21,10 +22,26 @@ def excerpt(clip: Clip, rng: Generator, longest: int) -> np.ndarray:
         longest = int(longest * rng.uniform(0.3, 1))
     stop = min(stop + int(longest / 12 * rng.random() ** 2), start + longest)
     sound = clip.samples[start:stop].copy()
+    if rng.random() < _MOMENT_SHARE:
+        sound = _loud_moment(sound, rng)
     fade = np.linspace(0, 1, min(_FADE_SAMPLES, len(sound)), dtype=np.float32)
     sound[: len(fade) // 4] *= fade[: len(fade) // 4] * 4
     sound[-len(fade) :] *= fade[::-1]
     return sound
+
+
+def _loud_moment(sound: np.ndarray, rng: Generator) -> np.ndarray:
+    """All that is left of a sound from afar. Without it, a class's usual length gives it away."""
+    power = np.square(_levels(sound))
+    loud = np.flatnonzero(power >= power.max() * 10 ** rng.uniform(-2, -0.6))
+    moments = np.split(loud, np.flatnonzero(np.diff(loud) > rng.integers(2, 16)) + 1)
+    moment = moments[rng.integers(len(moments))]
+    return sound[moment[0] * _LEVEL_SAMPLES : (moment[-1] + 2) * _LEVEL_SAMPLES]
+
+
+def _levels(sound: np.ndarray) -> np.ndarray:
+    slices = np.pad(sound, (0, -len(sound) % _LEVEL_SAMPLES)).reshape(-1, _LEVEL_SAMPLES)
+    return np.linalg.norm(slices, axis=1)
 
 
 def degrade(sound: np.ndarray, rng: Generator) -> np.ndarray:
@@ -90,8 +107,7 @@ def _with_echo(sound: np.ndarray, rng: Generator, rate_hz: int) -> np.ndarray:
 
 
 def _with_other_dynamics(sound: np.ndarray, rng: Generator) -> np.ndarray:
-    slices = np.pad(sound, (0, -len(sound) % _LEVEL_SAMPLES)).reshape(-1, _LEVEL_SAMPLES)
-    levels = np.convolve(np.linalg.norm(slices, axis=1), [0.25, 0.5, 0.25])[1:-1]
+    levels = np.convolve(_levels(sound), [0.25, 0.5, 0.25])[1:-1]
     gains = (levels / (levels.max() + 1e-9) + 0.02) ** rng.uniform(-0.6, 0.5)
     places = np.arange(len(sound)) / _LEVEL_SAMPLES - 0.5
     return sound * np.interp(places, np.arange(len(gains)), gains).astype(np.float32)
