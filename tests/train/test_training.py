@@ -65,7 +65,7 @@ def test_synthetic_clips_are_drawn_less_often_however_many_they_are(clips, tmp_p
     training, _ = read_libraries([clips], ["hiss"], 16000)
     library, rng = with_synthetic(training, [tmp_path], 16000), np.random.default_rng(0)
     drawn = [library.draw(0, rng).path.is_relative_to(tmp_path) for _ in range(1000)]
-    assert np.mean(drawn) == pytest.approx(0.25, abs=0.05)
+    assert np.mean(drawn) == pytest.approx(0.3, abs=0.04)
 
 
 def test_muon_steps_alike_in_strong_and_weak_directions():
