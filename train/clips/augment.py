@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft
 
-from train.clips.clip import Clip
+from train.clips.clip import Clip, split_at_pauses
 
 _FADE_SAMPLES = 96
 _LEVEL_SAMPLES = 320
@@ -34,7 +34,7 @@ def _loud_moment(sound: np.ndarray, rng: Generator) -> np.ndarray:
     """All that is left of a sound from afar. Without it, a class's usual length gives it away."""
     power = np.square(_levels(sound))
     loud = np.flatnonzero(power >= power.max() * 10 ** rng.uniform(-2, -0.6))
-    moments = np.split(loud, np.flatnonzero(np.diff(loud) > rng.integers(2, 16)) + 1)
+    moments = split_at_pauses(loud, int(rng.integers(2, 16)))
     moment = moments[rng.integers(len(moments))]
     return sound[moment[0] * _LEVEL_SAMPLES : (moment[-1] + 2) * _LEVEL_SAMPLES]
 

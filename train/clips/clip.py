@@ -96,6 +96,11 @@ def _check_length(path: Path) -> None:
         raise NotAudio(str(error)) from error
 
 
+def split_at_pauses(loud: np.ndarray, pause: int) -> list[np.ndarray]:
+    """The numbers of loud slices, cut wherever two are more than `pause` apart."""
+    return np.split(loud, np.flatnonzero(np.diff(loud) > pause) + 1)
+
+
 def make_clip(mono: np.ndarray, rate_hz: int, path: Path | None = None) -> Clip | None:
     """None for silence."""
     width = round(_SLICE_S * rate_hz)
@@ -104,8 +109,8 @@ def make_clip(mono: np.ndarray, rate_hz: int, path: Path | None = None) -> Clip 
     if power.max() < 1e-12:
         return None
     loud = np.flatnonzero(power > power.max() * 10 ** (-_LOUD_RANGE_DB / 10))
-    stretches = np.split(loud, np.flatnonzero(np.diff(loud) * _SLICE_S > _PAUSE_S) + 1)
     pause = round(_PAUSE_S / _SLICE_S)
+    stretches = split_at_pauses(loud, pause)
     kept = [slices[each[0] : each[-1] + 1 + pause].ravel() for each in stretches]
     starts = np.cumsum([0, *map(len, kept)])[:-1]
     lengths = np.array([each[-1] + 1 - each[0] for each in stretches]) * width
