@@ -120,12 +120,14 @@ def test_a_released_run_opens_and_resumes_at_its_own_size(clips, tmp_path, monke
     assert starting_network(DESCRIPTION, str(tmp_path))[1].gru.hidden_size == 192
 
 
-def test_a_run_keeps_its_classes_and_can_start_another(clips, trained_run, tmp_path):
+def test_a_run_resumes_with_its_classes_and_can_start_another(clips, trained_run, tmp_path):
     folder, names = shutil.copytree(trained_run, tmp_path / "run"), ["sirène", "door knock"]
     site = np.random.default_rng(0).normal(0, 0.01, 16000 * 40)
     soundfile.write(tmp_path / "site.wav", site, 16000)
     with pytest.raises(EdgeError, match="other classes"):
         train([clips], folder, model="causal", classes=["hiss", "door knock"])
+    arguments = [clips, "--out", folder, "--max-minutes", 0.01, "--classes", ",".join(names)]
+    assert "Resuming after 0." in run("edge-train", *arguments).stderr
     arguments = ["--start", folder, "--out", tmp_path / "more", "--max-minutes", 0.02, "--classes"]
     result = run(
         "edge-train", clips, *arguments, ",".join(names), "--background", tmp_path / "site.wav"
