@@ -50,7 +50,7 @@ GAME: Rules = {
     r"bee|cicada|cricket|grasshopper|frog|bat_|mouse|cobra|snake": "small_animals",
     r"bear|camel|cat_|cow|dolphin|elephant|goat|gorilla|horse|hyena|jaguar|lamb|leopard": "mammals",
     r"lion|monkey|pig_|raccoon|sheep|squirrel|tiger|whale|wolf|yak|zebra": "mammals",
-    r"rooster|clock_tick": None,
+    r"rooster|clock_tick": None,  # The clock seems to be one of the test clips.
     r"": "things",
 }
 
