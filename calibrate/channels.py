@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from edge.localize.geometry import SPEED_OF_SOUND_M_S
+from firmware_config.geometry import SPEED_OF_SOUND_M_S
 
 Role = Literal["microphone", "silent", "deaf", "loopback", "processed"]
 

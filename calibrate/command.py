@@ -8,15 +8,15 @@ from typer import Option
 
 from calibrate.channels import WIDEST_M
 from calibrate.phone_sound import BURSTS, write_phone_sound
-from edge.blas import OneBlasThread
-from edge.command_line import print_result, run_command
 from edge.commands import options
-from edge.figure_file import check_plot, save_figure
-from edge.localize.geometry import SPEED_OF_SOUND_M_S
+from edge.commands.command_line import print_result, run_command
+from edge.pipeline.blas import OneBlasThread
+from edge.recordings.figure_file import check_plot, save_figure
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from firmware_config.atomic import check_writable, write_atomically
 from firmware_config.errors import EdgeError, needs_extra
+from firmware_config.geometry import SPEED_OF_SOUND_M_S
 
 _TEMPERATURES_C = -40, 60
 _SPACINGS_M = 0.002, WIDEST_M

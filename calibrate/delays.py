@@ -7,7 +7,7 @@ import numpy as np
 from calibrate.bursts import RATE_HZ
 from calibrate.channels import WIDEST_M, odd_treble
 from calibrate.direct_sound import FRAME, HZ, direct_cross_spectra, whitened_spectrum
-from edge.localize.geometry import SPEED_OF_SOUND_M_S
+from firmware_config.geometry import SPEED_OF_SOUND_M_S
 
 _LEAD, _TAIL, _LONGEST = 320, 3200, 2 * RATE_HZ  # Samples taken with a burst.
 _REACH = int(WIDEST_M / SPEED_OF_SOUND_M_S * RATE_HZ)

@@ -9,7 +9,7 @@ import numpy as np
 from calibrate.channels import WIDEST_M
 from calibrate.delays import frame_spectra
 from calibrate.direct_sound import FRAME, HZ
-from edge.localize.geometry import SPEED_OF_SOUND_M_S
+from firmware_config.geometry import SPEED_OF_SOUND_M_S
 
 _SOUNDING = 0.25  # Of a burst's loudest frame.
 _AFTER_FRAMES = 6

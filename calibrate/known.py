@@ -9,9 +9,9 @@ from calibrate.mounting import Mounting, find_mounting
 from calibrate.result import SHAPES, Result, array_from, rounded, start_times_s
 from calibrate.shape import FRAME_BURSTS
 from calibrate.wavefront import centred
-from edge.localize.geometry import SPEED_OF_SOUND_M_S, Geometry
 from firmware_config.array import Array
 from firmware_config.errors import CheckFailed
+from firmware_config.geometry import SPEED_OF_SOUND_M_S, Geometry
 
 _SMALL = 0.92  # Bearings this short are of bursts 23° off a board, or of a smaller board.
 

@@ -7,8 +7,8 @@ from scipy.linalg import qr
 from scipy.optimize import linear_sum_assignment
 
 from calibrate.wavefront import centred, nearest_turn, rms
-from edge.localize.geometry import Geometry
 from firmware_config.array_file import PRESETS, load_array
+from firmware_config.geometry import Geometry
 
 _CANDIDATES = 100
 

@@ -11,8 +11,8 @@ from calibrate.result import SHAPES, Result, array_from, rounded, start_times_s
 from calibrate.shape import OFF_PLANE, Shape, Spacing
 from calibrate.verdict import choose_shape, uncertainties_mm
 from calibrate.wavefront import rms
-from edge.localize.geometry import SPEED_OF_SOUND_M_S
 from firmware_config.errors import CheckFailed, EdgeError
+from firmware_config.geometry import SPEED_OF_SOUND_M_S
 
 _LEAST_BURSTS = 8
 _MOST_DEPTH = 0.12

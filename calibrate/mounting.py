@@ -10,9 +10,9 @@ from calibrate.hearing import Heard
 from calibrate.matching import assign, likely_orders
 from calibrate.shape import FRAME_BURSTS
 from calibrate.wavefront import USUAL_NEARNESS, centred, locate, nearest_turn, overreach, rms
-from edge.localize.geometry import Geometry
 from firmware_config.array import Array
 from firmware_config.errors import CheckFailed
+from firmware_config.geometry import Geometry
 
 _HAND = 0.12  # How far a bearing's component strays, when the hand is up to 10° off.
 _LEVEL = 0.03

@@ -51,10 +51,7 @@ def export_bundle(run_folder: Path, out: Path) -> Manifest:
         files[f"{precision}.onnx"] = lowered.SerializeToString()
     files[REFERENCE_NAME] = make_reference(description, files)
     checksums = {name: checksum(content) for name, content in files.items()}
-    version = description.least_format_version
-    manifest = Manifest(
-        **description.model_dump(), format_version=version, checksums=checksums, scores=scores
-    )
+    manifest = Manifest(**description.model_dump(), checksums=checksums, scores=scores)
     text = manifest.model_dump_json(indent=1, exclude_none=True)
     _write(out, files | {MANIFEST_NAME: text.encode() + b"\n"})
     return manifest

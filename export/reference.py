@@ -7,8 +7,8 @@ import io
 
 import numpy as np
 
-from edge.bound.planes import Planes, Standardiser
 from edge.demo import sounds
+from edge.fixed_array.features import FeatureExtractor, Standardiser
 from edge.frontend.stream import SpectrumStream
 from edge.inference.manifest import PRECISIONS, ModelDescription
 from edge.inference.onnx_backend import OnnxBackend
@@ -24,7 +24,7 @@ _WINDOWS = 2
 
 
 def make_reference(description: ModelDescription, files: dict[str, bytes]) -> bytes:
-    streams = _windows(description) if description.bound else _streams(description)
+    streams = _windows(description) if description.fixed_array else _streams(description)
     arrays = {"features": np.array(streams, np.float16)}
     for precision in PRECISIONS:
         with OnnxBackend(files[f"{precision}.onnx"], precision) as backend:
@@ -46,9 +46,12 @@ def _streams(description: ModelDescription) -> list[np.ndarray]:
 
 def _windows(description: ModelDescription) -> list[np.ndarray]:
     """Each channel has the sound at a delay of its own, and noise."""
-    bound, settings, rng = description.bound, description.front_end, np.random.default_rng(0)
+    bound, settings, rng = description.fixed_array, description.front_end, np.random.default_rng(0)
     assert bound
-    planes, standardise = Planes(settings, bound.inputs), Standardiser(bound.standardisation)
+    planes, standardise = (
+        FeatureExtractor(settings, bound.inputs),
+        Standardiser(bound.standardisation),
+    )
     length, windows = bound.window_frames * settings.hop_samples, []
     for make in _MAKERS[-_WINDOWS:]:
         sound = np.resize(np.pad(make(rng), (length // 4, length // 4)), length)

@@ -11,7 +11,7 @@ import numpy as np
 import tomli_w
 from typer import Option
 
-from edge.command_line import run_command
+from edge.commands.command_line import run_command
 from edge.demo.scene import SCENE_S, TRUTH, DemoSource
 from firmware_config.array_file import load_array
 from firmware_config.errors import CheckFailed

@@ -7,7 +7,7 @@ import numpy as np
 from typer import Option
 
 from edge import Listener, Message
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from edge.demo.sounds import RATE_HZ
 from edge.inference.bundle import load_bundle
 from edge.inference.manifest import UNKNOWN

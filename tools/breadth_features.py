@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from train.bound.recipe import make_recipe
+from train.fixed_array.recipe import make_recipe
 from train.sets.cache import FeatureCache
 from train.sets.choose import read_data_set
 

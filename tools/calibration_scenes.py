@@ -10,7 +10,7 @@ import numpy as np
 from scipy import fft
 
 from edge.demo.sounds import RATE_HZ
-from edge.localize.geometry import SPEED_OF_SOUND_M_S, unit_vector
+from firmware_config.geometry import SPEED_OF_SOUND_M_S, unit_vector
 from tools.scenes import diffuse_noise
 
 _OVERSAMPLING = 8

@@ -17,11 +17,11 @@ from calibrate.measure import measure
 from calibrate.shape import Spacing
 from calibrate.wavefront import centred, nearest_turn, spacings
 from edge import Listener
-from edge.blas import OneBlasThread
-from edge.command_line import print_result, run_command
-from edge.localize.geometry import angle_deg, unit_vector
+from edge.commands.command_line import print_result, run_command
+from edge.pipeline.blas import OneBlasThread
 from firmware_config.array import Array
 from firmware_config.errors import CheckFailed, EdgeError
+from firmware_config.geometry import angle_deg, unit_vector
 from tools.calibration_scenes import Conditions, protocol, random_array, record
 
 _VARIED, _LEVEL = (-30.0, 50.0), (-5.0, 5.0)

@@ -13,7 +13,7 @@ import numpy as np
 import soundfile
 from typer import Option
 
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from edge.demo.sounds import RATE_HZ
 from tools.scene_files import array_path, scene_paths
 

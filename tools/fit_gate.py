@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from edge.command_line import run_command
-from edge.localize.gate import WEIGHTS_PATH, Gate
+from edge.commands.command_line import run_command
+from edge.localize.confirmation import WEIGHTS_PATH, Confirmation
 from edge.localize.track import Track
 from tools.scene_files import scene_paths
 from tools.scene_tracking import TrackedScene
@@ -33,7 +33,7 @@ class History:
     true: list[float]  # For each judgement 1, 0, or NaN when it is neither.
 
 
-class Examiner(Gate):
+class Examiner(Confirmation):
     """Confirms a true track when the present gate would, or at first at its third judgement."""
 
     def __init__(self, scene: TrackedScene, trust_gate: bool) -> None:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.command_line import run_command
+from edge.commands.command_line import run_command
 from edge.frontend.gcc import PHASOR_BITS
-from edge.localize.gauge import WEIGHTS_PATH, Gauge, Sighting
+from edge.localize.refinement import WEIGHTS_PATH, Refinement, Sighting
 from edge.localize.track import Step, Track
 from tools.gauge_replay import MICROPHONES, Bins, Event, fit
 from tools.scene_files import scene_paths
@@ -23,7 +23,7 @@ _SIGHTINGS = 32
 _BINS_KEPT, _MOST_BOOST = 105, 100
 
 
-class Recorder(Gauge):
+class Recorder(Refinement):
     def __init__(self, scene: TrackedScene) -> None:
         super().__init__(scene.geometry, scene.tracker.beam)
         self._rng = np.random.default_rng(0)

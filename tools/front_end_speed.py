@@ -8,7 +8,7 @@ import librosa
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from edge.frontend.fixed import to_q23
 from edge.frontend.gcc import GccPhat, cross_spectra, phasors
 from edge.frontend.mel import LogMel

@@ -1,4 +1,4 @@
-"""Follow recorded still sources as edge/localize/gauge.py does, in torch, to fit its weights."""
+"""Follow recorded still sources as the DOA refinement does, in torch, to fit its weights."""
 
 import logging
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edge.localize.gauge import FIT_CUE, KEEP_REPEATS, LEAST_CUE, MISFIT_CUE
+from edge.localize.refinement import FIT_CUE, KEEP_REPEATS, LEAST_CUE, MISFIT_CUE
 from edge.localize.track import BLUR_FALL
 
 log = logging.getLogger("edge.tools")

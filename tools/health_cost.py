@@ -6,13 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from edge import Listener
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from edge.demo.scene import SCENE_S, render_scene
 from edge.demo.sounds import RATE_HZ
 from edge.frontend.stream import SpectrumStream
 from edge.health.monitor import Monitor
 from edge.localize.block import BLOCK_FRAMES
-from edge.localize.geometry import Geometry
+from firmware_config.geometry import Geometry
 
 
 def _least_ms_per_s(work: Callable[[], object], rounds: int) -> float:

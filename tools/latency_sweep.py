@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from edge.inference.bundle import STARTER
 from edge.inference.manifest import PRECISIONS
 from firmware_config.errors import CheckFailed

@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 
 from edge import Listener, Message
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from tools.scene_files import array_path, read_truth, scene_paths

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from typer import Option
 
-from edge.command_line import run_command
+from edge.commands.command_line import run_command
 from firmware_config.array_file import load_array
 from train.command import SetOption, parse_changes
 from train.evaluation.data_set import answer

@@ -10,9 +10,9 @@ import soundfile
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stream import SpectrumStream
 from edge.localize.block import BLOCK_FRAMES, split_blocks
-from edge.localize.geometry import Geometry, unit_vector
 from edge.localize.tracker import Tracker
 from firmware_config.array_file import load_array
+from firmware_config.geometry import Geometry, unit_vector
 from tools.scene_files import array_path, read_truth
 
 _SETTINGS = FrontEndSettings()

@@ -9,7 +9,7 @@ import pyroomacoustics
 from scipy.signal import fftconvolve
 
 from edge.demo.sounds import RATE_HZ
-from edge.localize.geometry import SPEED_OF_SOUND_M_S, unit_vector
+from firmware_config.geometry import SPEED_OF_SOUND_M_S, unit_vector
 
 _PATH_STEP_S = 0.1
 

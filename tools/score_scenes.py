@@ -9,9 +9,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from edge import Message
-from edge.command_line import print_result, run_command
-from edge.localize.geometry import angle_deg, unit_vector
-from edge.session import listen, open_pipeline
+from edge.commands.command_line import print_result, run_command
+from edge.service.session import listen, open_pipeline
+from firmware_config.geometry import angle_deg, unit_vector
 from firmware_config.settings import load_settings
 from tools.scene_files import array_path, read_truth, scene_paths
 

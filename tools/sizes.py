@@ -13,7 +13,7 @@ import numpy as np
 import soundfile
 
 from edge import Listener
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from edge.demo.scene import DEMO_ARRAY, SCENE_S, render_scene
 from edge.demo.sounds import RATE_HZ
 from firmware_config.array_file import PRESETS, load_array

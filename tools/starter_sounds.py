@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 from typer import Option
 
-from edge.command_line import run_command
+from edge.commands.command_line import run_command
 from train.clips.folders import read_clip
 from train.clips.training import RATE_HZ
 from train.cores import on_all_cores

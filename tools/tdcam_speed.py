@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 from typer import Argument
 
 from edge import Listener
-from edge.bound.planes import Standardiser
-from edge.bound.window import SlidingWindow
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
+from edge.fixed_array.features import Standardiser
+from edge.fixed_array.window import SlidingWindow
 from firmware_config.settings import PrecisionChoice
 from tools.front_end_speed import with_librosa
 from train.evaluation.model import TorchBackend
@@ -24,9 +24,12 @@ from train.run import Run, load_run
 
 
 def _reference(run: Run, blocks: list[np.ndarray]) -> None:
-    assert run.description.bound
-    features, standardise = with_librosa(), Standardiser(run.description.bound.standardisation)
-    window = SlidingWindow(run.description.bound, TorchBackend(run.network).infer)
+    assert run.description.fixed_array
+    features, standardise = (
+        with_librosa(),
+        Standardiser(run.description.fixed_array.standardisation),
+    )
+    window = SlidingWindow(run.description.fixed_array, TorchBackend(run.network).infer)
     for block in blocks:
         planes = np.concatenate(features(block.T), axis=1, dtype=np.float32).swapaxes(0, 1)
         list(window.push(standardise(planes)))
@@ -48,7 +51,7 @@ def tdcam_speed(
 ) -> None:
     """All get the same 32 kHz audio, a hop at a time, on one thread. Rounds are taken in turn."""
     loaded, (audio, rate_hz) = load_run(run), soundfile.read(scene, dtype="float32")
-    settings, bound = loaded.description.front_end, loaded.description.bound
+    settings, bound = loaded.description.front_end, loaded.description.fixed_array
     assert bound
     audio = resample_poly(audio[: seconds * rate_hz], settings.sample_rate_hz, rate_hz)
     hop = bound.hop_frames * settings.hop_samples

@@ -12,9 +12,9 @@ import numpy as np
 import soundfile
 from typer import Option
 
-from edge.command_line import run_command
+from edge.commands.command_line import run_command
 from edge.demo.sounds import RATE_HZ, hiss, seconds
-from edge.localize.geometry import unit_vector
+from firmware_config.geometry import unit_vector
 from tools.scenes import Room, Source, render
 from train.clips.clip import Clip
 from train.clips.folders import read_folder

@@ -5,7 +5,7 @@ import time
 
 from websockets.sync.client import connect
 
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from edge.demo.scene import SCENE_S
 from tests.support.view import viewing
 from tools.field.rig import cpu_s

@@ -5,14 +5,14 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from edge.commands.options import JsonOption
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError, needs_extra
 
 SetOption = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a setting of an array-bound model."),
+    Option("--set", metavar="KEY=VALUE", help="Change a setting of an fixed-array model."),
 ]
 
 

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from edge.blas import OneBlasThread
+from edge.pipeline.blas import OneBlasThread
 from firmware_config.errors import EdgeError
 from train.progress import tracked
 

@@ -23,7 +23,7 @@ _HELD_OUT_NAME = "held_out.npz"
 
 
 class _Record(BaseModel):
-    format_version: Literal[1, 2] = 1
+    format_version: Literal[1, 2, 3] = 3
     description: ModelDescription
 
 
@@ -40,8 +40,7 @@ class Run:
         features, labels, steps = map(np.array, zip(*self.held_out, strict=True))
         np.savez(folder / _HELD_OUT_NAME, features=features, labels=labels, steps=steps)
         draw_curves(folder)
-        version = self.description.least_format_version
-        record = _Record(format_version=version, description=self.description)
+        record = _Record(description=self.description)
         text = record.model_dump_json(indent=1, exclude_none=True)
         (folder / _RECORD_NAME).write_text(text, encoding="utf-8")
 

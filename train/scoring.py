@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from edge.inference.manifest import ModelDescription
-from train.bound.scoring import window_scores
 from train.clips.examples import Example
 from train.clips.scoring import naming_scores
+from train.fixed_array.scoring import window_scores
 from train.models.network import Network
 
 
@@ -18,7 +18,10 @@ def step_outputs(
 ) -> list[np.ndarray]:
     """For each example, (steps, outputs) from one pass over the whole of it."""
     network.eval()
-    results, size = [], 1 if description.bound else 64  # A window alone already fills the cache.
+    results, size = (
+        [],
+        1 if description.fixed_array else 64,
+    )  # A window alone already fills the cache.
     with torch.inference_mode():
         for start in range(0, len(examples), size):
             batch = examples[start : start + size]
@@ -32,4 +35,6 @@ def step_outputs(
 def held_out_scores(
     description: ModelDescription, examples: Sequence[Example], outputs: list[np.ndarray]
 ) -> dict[str, Any]:
-    return (window_scores if description.bound else naming_scores)(description, examples, outputs)
+    return (window_scores if description.fixed_array else naming_scores)(
+        description, examples, outputs
+    )

@@ -6,12 +6,12 @@ from typing import Any
 
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
-from train.bound.recipe import make_recipe
-from train.bound.training import train_bound
 from train.clips.background import read_background
 from train.clips.library import read_libraries, with_synthetic
 from train.clips.start import SCRATCH, STARTER
 from train.clips.training import RATE_HZ, train_on_clips
+from train.fixed_array.recipe import make_recipe
+from train.fixed_array.training import train_fixed_array
 from train.models import CAUSAL, check_model_name
 from train.sets.choose import is_data_set, read_data_set
 from train.sets.clips import cut_libraries
@@ -43,9 +43,11 @@ def train(
                 "from scratch all that its data set holds"
             )
         recipe, data_set = make_recipe(model, changes or {}), read_data_set(data, array, fold)
-        return train_bound(data_set, out, model=model, recipe=recipe, minutes=minutes, seed=seed)
+        return train_fixed_array(
+            data_set, out, model=model, recipe=recipe, minutes=minutes, seed=seed
+        )
     if changes:
-        raise EdgeError("--set is for the array-bound models; causal has no settings")
+        raise EdgeError("--set is for the fixed-array models; causal has no settings")
     used_fold = None
     if any(map(is_data_set, data)):
         data_set = read_data_set(data, array, fold)

@@ -8,8 +8,8 @@ from typer import Option
 
 from calibrate.doctor.examination import examine
 from edge.audio.file import FileSource
-from edge.command_line import print_result, run_command, wants_json
 from edge.commands import options
+from edge.commands.command_line import print_result, run_command, wants_json
 from edge.inference.bundle import load_bundle
 from firmware_config.array_file import load_array
 from firmware_config.errors import CheckFailed

@@ -6,9 +6,9 @@ import tempfile
 from datetime import datetime, timezone
 
 from calibrate.doctor.report import Verdict
-from edge.clock import is_synchronised
 from edge.publish.broker import load_broker
 from edge.publish.connection import connect
+from edge.service.clock import is_synchronised
 from firmware_config.errors import EdgeError
 from firmware_config.settings import Settings
 

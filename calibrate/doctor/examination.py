@@ -7,10 +7,10 @@ from calibrate.doctor.model import check_backend, check_model
 from calibrate.doctor.report import Report, Verdict
 from edge import Listener
 from edge.frontend.settings import FrontEndSettings
-from edge.localize.geometry import Geometry
-from edge.session import open_listener
+from edge.service.session import open_listener
 from firmware_config.array import MOST_CHANNELS, Array
 from firmware_config.array_file import load_array
+from firmware_config.geometry import Geometry
 from firmware_config.settings import ALSA_PREFIX, Settings
 
 _SHAPES = ("which tells no direction", "in a line", "in a plane", "in a solid shape")

@@ -10,7 +10,7 @@ from edge.frontend.fixed import FULL_SCALE, to_q23
 from edge.health import Health
 from edge.health.levels import SILENT_DB
 from edge.health.report import ALL_ZEROS
-from edge.localize.geometry import Geometry
+from firmware_config.geometry import Geometry
 
 _LOOK_S = 0.25
 _SURE_S = 1.1  # The listener needs this long to compare the microphones.

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
-from edge.command_line import print_result, run_command
 from edge.commands import options
+from edge.commands.command_line import print_result, run_command
 from edge.inference.bundle import load_bundle
 from edge.inference.manifest import PRECISIONS
 from edge.inference.trt.engines import Engines, fastest

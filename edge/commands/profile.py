@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
-from edge.command_line import print_result, run_command, wants_json
 from edge.commands import options
-from edge.figure_file import check_plot
+from edge.commands.command_line import print_result, run_command, wants_json
 from edge.profile.measure import measure
 from edge.profile.present import print_table, save_plot
-from edge.session import open_pipeline
+from edge.recordings.figure_file import check_plot
+from edge.service.session import open_pipeline
 from firmware_config.settings import load_settings
 
 _DEFAULT_DURATION_S = 30

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 from typer import Argument, Option
 
-from edge.command_line import print_result, run_command
 from edge.commands import options
+from edge.commands.command_line import print_result, run_command
 from edge.publish.broker import PASSWORD_VARIABLE, load_broker
-from edge.takeover import bundle_files, check_bundle
+from edge.service.model_update import bundle_files, check_bundle
 from edge.view.address import parse_address
 from firmware_config.errors import EdgeError
 from firmware_config.provision.device_files import device_files

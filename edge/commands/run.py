@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from edge.audio.pacing import PacedSource
 from edge.audio.source import Source
-from edge.command_line import run_command, wants_json
 from edge.commands import options
+from edge.commands.command_line import run_command, wants_json
 from edge.demo.report import print_comparison
 from edge.demo.scene import SCENE_S
-from edge.listener import Listener
-from edge.message import Message
-from edge.pacing import PacedSource
+from edge.events.message import Message
+from edge.pipeline.listener import Listener
 from edge.publish.stdout import print_headings, print_json, print_row
 from edge.recordings.batch import listen_to_each
 from edge.recordings.find import find_recordings
 from edge.recordings.outputs import Outputs
 from edge.recordings.progress import Progress
-from edge.service import Observer, Service, serve
-from edge.session import open_pipeline
+from edge.service.service import Observer, Service, serve
+from edge.service.session import open_pipeline
 from firmware_config.errors import EdgeError
 from firmware_config.settings import ALSA_PREFIX, Settings, load_settings
 

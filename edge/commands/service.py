@@ -8,9 +8,9 @@ import sys
 from enum import Enum
 from pathlib import Path
 
-from edge.command_line import run_command
+from edge.commands.command_line import run_command
 from edge.commands.run import run_with
-from edge.takeover import settings_in_force
+from edge.service.model_update import settings_in_force
 from firmware_config.provision.identity import device_name
 from firmware_config.provision.layout import CONFIG, STATE
 from firmware_config.provision.native import build_pyalsaaudio, build_pycuda

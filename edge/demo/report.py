@@ -3,9 +3,9 @@
 import numpy as np
 
 from edge.demo.scene import TRUTH, Truth
-from edge.localize.geometry import angle_deg, unit_vector
-from edge.message import Message
+from edge.events.message import Message
 from edge.publish.stdout import degrees
+from firmware_config.geometry import angle_deg, unit_vector
 
 _SAME_ONSET_S = 0.5
 

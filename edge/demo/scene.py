@@ -11,9 +11,9 @@ from edge.audio.source import Chunk, Source
 from edge.demo import sounds
 from edge.demo.sounds import RATE_HZ
 from edge.inference.manifest import UNKNOWN
-from edge.localize.geometry import Geometry, unit_vector
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
+from firmware_config.geometry import Geometry, unit_vector
 
 DEMO_ARRAY = "tau-mic"
 SCENE_S = 16

@@ -10,7 +10,7 @@ import numpy as np
 
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stft import Spectra
-from edge.localize.geometry import Geometry
+from firmware_config.geometry import Geometry
 
 _LOWEST_HZ, _HIGHEST_HZ, _STEP_HZ = 125.0, 3100.0, 62.5
 _FRAME_STEP = 2  # Frames that overlap add little.

@@ -10,12 +10,12 @@ from typing import Literal
 
 import numpy as np
 
-from edge.detector import level_db
+from edge.events.detection import level_db
 from edge.frontend.dft import OFFSET_BINS
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stft import Spectra
 from edge.localize.block import BLOCK_FRAMES
-from edge.localize.geometry import Geometry
+from firmware_config.geometry import Geometry
 
 Finding = Literal["silent", "faint", "weak", "loud", "overdriven"]
 

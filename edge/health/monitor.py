@@ -11,11 +11,11 @@ from edge.frontend.stft import Spectra
 from edge.health import report
 from edge.health.coherence import Coherence
 from edge.health.levels import SILENT_DB, Finding, Levels, subdue
+from edge.health.microphone_state import MicrophoneState
 from edge.health.raw import RawStream
 from edge.health.report import Health, Microphone, State
-from edge.health.standing import Standing
 from edge.localize.block import BLOCK_FRAMES
-from edge.localize.geometry import Geometry
+from firmware_config.geometry import Geometry
 
 _REVIEW_BLOCKS = 16
 _LEVEL_BLOCKS = 4
@@ -43,7 +43,7 @@ class Monitor:
         self.reset()
 
     def reset(self) -> None:
-        self._standings = [Standing() for _ in self._all]
+        self._standings = [MicrophoneState() for _ in self._all]
         self._recent: deque[Spectra] = deque(maxlen=_REVIEW_BLOCKS)
         self._clipped_at = [deque[int](maxlen=_CLIPPED_BLOCKS) for _ in self._all]
         self._blocks = self._zero_blocks = self._moved_until = 0

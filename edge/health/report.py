@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from edge.message import Ambiguity
+from firmware_config.geometry import Ambiguity
 
 State = Literal["ok", "dead", "clipping", "incoherent"]
 

@@ -62,7 +62,7 @@ def _open(
 
     opened = open_in("fp32" if precision == "auto" else precision)
     # On a CPU, FP16 never pays, and INT8 only in a large network.
-    if precision == "auto" and bundle.manifest.bound:
+    if precision == "auto" and bundle.manifest.fixed_array:
         rival = open_in("int8")
         times_ms = [try_backend(each, bundle).step_ms for each in (rival, opened)]
         opened = rival if times_ms[0] < _CLEARLY_FASTER * times_ms[1] else opened

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
 from edge.frontend.settings import FrontEndSettings
-from edge.inference.bound import ArrayBound
+from edge.inference.fixed_array import FixedArray
 from firmware_config.errors import EdgeError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 UNKNOWN = "unknown"
 Precision = Literal["fp32", "fp16", "int8"]
 PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "int8")
@@ -37,7 +37,10 @@ class ModelDescription(BaseModel):
     step_frames: int = Field(8, ge=4, multiple_of=4)  # Frames in one call of the network.
     memory_steps: int = Field(24, ge=1)  # The longest stretch it was trained on.
     fold: int | None = Field(None, ge=1, le=4)  # Of the data set that it was trained on.
-    bound: ArrayBound | None = None
+    # Formats 1 and 2 call it `bound`.
+    fixed_array: FixedArray | None = Field(
+        None, validation_alias=AliasChoices("fixed_array", "bound")
+    )
 
     @model_validator(mode="after")
     def _every_class_has_a_threshold(self) -> "ModelDescription":
@@ -60,30 +63,25 @@ class ModelDescription(BaseModel):
     @property
     def step_shape(self) -> tuple[int, int, int, int]:
         """The network's input: one batch, planes, frames, bands."""
-        if not self.bound:
+        if not self.fixed_array:
             return (1, 2, self.step_frames, self.front_end.mel_bands)
-        mean = self.bound.standardisation.mean
-        return (1, len(mean), self.bound.window_frames, len(mean[0]))
+        mean = self.fixed_array.standardisation.mean
+        return (1, len(mean), self.fixed_array.window_frames, len(mean[0]))
 
     @property
     def output_shape(self) -> tuple[int, ...]:
-        if not self.bound:
+        if not self.fixed_array:
             return (1, 1, len(self.classes) + 1)
-        steps = self.bound.window_frames // self.bound.frames_per_output
+        steps = self.fixed_array.window_frames // self.fixed_array.frames_per_output
         return (1, steps, len(self.classes) or 1, 4)
 
     @property
     def track_thresholds(self) -> list[float]:
-        """For an array-bound model. One that names nothing has a track that is always active."""
+        """For an fixed-array model. One that names nothing has a track that is always active."""
         return [self.thresholds[name] for name in self.classes] or [0.0]
-
-    @property
-    def least_format_version(self) -> Literal[1, 2]:
-        """A model that needs nothing of format 2 is written in 1, which every release reads."""
-        return 2 if self.bound or self.fold else 1
 
 
 class Manifest(ModelDescription):
-    format_version: Literal[1, 2] = 1
+    format_version: int = FORMAT_VERSION
     checksums: dict[str, str]  # SHA-256 by file name.
     scores: dict[str, dict[str, Any]] = {}  # On held-out clips, by precision.

@@ -9,8 +9,8 @@ import numpy as np
 
 from edge.frontend.gcc import PHASOR_BITS
 from edge.frontend.stft import Spectra
+from firmware_config.geometry import VIRTUAL_POSITIONS_M
 
-VIRTUAL_POSITIONS_M = 0.025 * np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
 VIRTUAL_HZ = 1700.0
 _XYZ_CHANNELS = {"ambix": [3, 1, 2], "fuma": [1, 2, 3]}  # W comes first in both.
 

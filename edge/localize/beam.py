@@ -9,7 +9,7 @@ from edge.frontend.gcc import CROSS_BITS, microphone_pairs, phasors
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stft import Spectra
 from edge.localize.ambisonics import VIRTUAL_HZ, IntensityPhasors
-from edge.localize.geometry import Geometry
+from firmware_config.geometry import Geometry
 
 _LOWEST_HZ = 120.0
 _HIGHEST_SHARE = 0.95  # Of the Nyquist frequency, above which converters alias.

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from edge.frontend.noise_floor import SILENCE, Background
 from edge.frontend.stft import Spectra
 from edge.localize.beam import Beam
-from edge.localize.floor import SILENCE, Background
 
 BLOCK_FRAMES = 4
 

@@ -5,10 +5,10 @@ Direction cannot, so time must: hum is steady, and a sound stops or changes.
 
 import numpy as np
 
+from edge.frontend.sums import total
 from edge.localize.block import Block
-from edge.localize.geometry import Geometry
-from edge.localize.sums import total
 from edge.localize.track import Track
+from firmware_config.geometry import Geometry
 
 _PATIENCE_BLOCKS = 32
 _STOPPED_SHARE = 1 / 16  # Of its loudest block's power.

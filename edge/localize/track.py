@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.localize.floor import MEMORY_BLOCKS, Background
-from edge.localize.geometry import Geometry
+from edge.frontend.noise_floor import MEMORY_BLOCKS, Background
 from edge.localize.motion import Motion
-from edge.localize.record import Record
+from edge.localize.track_features import TrackFeatures
+from firmware_config.geometry import Geometry
 
 BLUR_FALL = 0.15  # Slower than the root of the information, since a room repeats its errors.
 _LEVEL_BLUR = 0.03  # Level sources are commoner than in the fit, so a clear one stays level.
@@ -40,7 +40,7 @@ class Track:
         self.passed_gate = self.confirmed = False
         self.may_be_hum = False  # It was there from the start, and has no bearing of its own.
         self.named = False
-        self.record = Record()
+        self.record = TrackFeatures()
         self.repeats = np.zeros_like(before.floor)  # The weight that each bin has had lately.
         self._information = self._log_blur = 0.0
         self._steps = self._stepped_at = 0

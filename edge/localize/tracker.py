@@ -5,18 +5,18 @@ The finder starts a tentative track, which counts as a source once the gate has 
 
 import numpy as np
 
+from edge.frontend.noise_floor import NoiseFloor
 from edge.frontend.settings import FrontEndSettings
+from edge.frontend.sums import ones, total
 from edge.localize import hum
+from edge.localize.association import Association
 from edge.localize.beam import Beam
 from edge.localize.block import BLOCK_FRAMES, Block
-from edge.localize.finder import Finder
-from edge.localize.floor import NoiseFloor
-from edge.localize.follower import Follower
-from edge.localize.gate import Gate
-from edge.localize.geometry import Geometry
-from edge.localize.sums import ones, total
+from edge.localize.confirmation import Confirmation
+from edge.localize.initiation import Initiation
 from edge.localize.track import Track
 from edge.localize.weights import QUIET_BINS, Onsets, salience
+from firmware_config.geometry import Geometry
 
 MOST_SOURCES = 3
 _HOLD_BLOCKS = 19  # 1.2 s, which bridges the pauses in speech.
@@ -85,9 +85,9 @@ class Tracker:
 
     def _build(self, geometry: Geometry) -> None:
         self.beam = Beam(geometry, self._settings, self._source_rate_hz)
-        self.gate = Gate(geometry, self.beam)
-        self.follower = Follower(geometry, self.beam)
-        self._finder = Finder(geometry, self.beam)
+        self.gate = Confirmation(geometry, self.beam)
+        self.follower = Association(geometry, self.beam)
+        self._finder = Initiation(geometry, self.beam)
 
     def _rest(self) -> None:
         self._resting = True

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edge.audio.source import Source
-from edge.listener import Listener
-from edge.message import Message
+from edge.events.message import Message
+from edge.pipeline.listener import Listener
 from edge.profile.metered import MeteredSource
 from edge.profile.stages import StageTimer
 from edge.profile.tegrastats import Tegrastats
-from edge.session import listen
+from edge.service.session import listen
 from firmware_config.errors import EdgeError
 
 
@@ -61,8 +61,11 @@ def measure(source: Source, listener: Listener, duration_s: float | None, paced:
     compute_s = sum(map(sum, timer.samples_ms.values())) / 1000
     manifest = listener.bundle.manifest
     waits = {"naming_step": manifest.step_frames}
-    if manifest.bound:
-        waits = {"hop": manifest.bound.hop_frames, "lookahead": manifest.bound.lookahead_frames}
+    if manifest.fixed_array:
+        waits = {
+            "hop": manifest.fixed_array.hop_frames,
+            "lookahead": manifest.fixed_array.lookahead_frames,
+        }
     report = {
         "source": source.name,
         "pace": "live" if metered.live else "file",

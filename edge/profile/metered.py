@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable, Iterator
 
+from edge.audio.pacing import in_blocks
 from edge.audio.source import Chunk, Source
-from edge.pacing import in_blocks
 
 _BUFFER_S = 1.0  # A paced reader that falls further behind has overrun, as it would on a card.
 

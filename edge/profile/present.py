@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from edge.command_line import print_result
-from edge.figure_file import save_figure
+from edge.commands.command_line import print_result
 from edge.profile.measure import Profile
+from edge.recordings.figure_file import save_figure
 
 
 def print_table(profile: Profile) -> None:

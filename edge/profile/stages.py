@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from edge.any_array import AnyArrayDetector
-from edge.listener import Listener
+from edge.pipeline.any_array import AnyArrayDetector
+from edge.pipeline.listener import Listener
 
 STAGES = ("front_end", "localise", "naming_features", "planes", "network", "events", "publish")
 
@@ -23,7 +23,7 @@ class StageTimer:
         if isinstance(detector, AnyArrayDetector):
             own = [
                 ("localise", detector.tracker, "update"),
-                ("naming_features", detector.namer, "update"),
+                ("naming_features", detector.classifier, "update"),
             ]
         for stage, part, method in (
             ("front_end", listener.front_end, "process"),

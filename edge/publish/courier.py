@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from edge.message import Message
+from edge.events.message import Message
 from edge.publish.broker import load_broker
 from edge.publish.connection import PATIENCE_S, Refusal
 from edge.publish.leftovers import send_leftovers
@@ -16,8 +16,8 @@ from edge.publish.outbox_folder import OutboxFolder
 from edge.publish.presence import Presence
 from edge.publish.spool import Spool
 from edge.publish.writer import MOST_UNWRITTEN, Writer
-from edge.signals import stop_signals
-from edge.status import Status
+from edge.service.signals import stop_signals
+from edge.service.status import Status
 from firmware_config.errors import EdgeError
 from firmware_config.settings import Settings
 

@@ -5,8 +5,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from edge.events.message import Message
 from edge.inference.manifest import UNKNOWN
-from edge.message import Message
 from edge.publish.topics import plain_name, topic
 
 _ATTRIBUTES = ("azimuth", "elevation", "confidence", "level_db", "id", "time")

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from edge.message import Message
+from edge.events.message import Message
 from edge.publish.connection import Connection, Receipt
 from edge.publish.home_assistant import notice
 from edge.publish.outbox import Outbox, Row

@@ -2,7 +2,7 @@
 
 import json
 
-from edge.message import Message
+from edge.events.message import Message
 
 _ROW = "{:>9}  {:>5}  {:<6}  {:<14}  {:>10}  {:>7}  {:>9}  {:>8}"
 _HEADINGS = ("time (s)", "event", "phase", "label", "confidence", "azimuth", "elevation", "dBFS")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-from edge.message import Message
+from edge.events.message import Message
 from edge.publish.connection import Connection
 from edge.publish.home_assistant import NoticePicker
 from edge.publish.outbox import GROUP, Row

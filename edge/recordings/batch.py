@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import cast
 
 from edge.audio.choose import open_source
+from edge.audio.pacing import PacedSource
 from edge.audio.source import Source
+from edge.events.message import Message
 from edge.inference.bundle import load_bundle
-from edge.listener import Listener
-from edge.message import Message
-from edge.pacing import PacedSource
+from edge.pipeline.listener import Listener
 from edge.recordings.find import text_of
-from edge.service import Service
-from edge.session import open_listener, required_array
+from edge.service.service import Service
+from edge.service.session import open_listener, required_array
 from firmware_config.errors import EdgeError
 from firmware_config.settings import Settings
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from edge.audio.source import Chunk, Source
-from edge.figure_file import FIGURE_SUFFIXES, check_plot, save_figure
-from edge.listener import Listener
-from edge.message import Message
+from edge.events.message import Message
+from edge.pipeline.listener import Listener
 from edge.recordings.event_csv import csv_header, csv_rows
+from edge.recordings.figure_file import FIGURE_SUFFIXES, check_plot, save_figure
 from edge.recordings.find import text_of
 from edge.recordings.spectrogram import Spectrogram
-from edge.service import Observer
+from edge.service.service import Observer
 from firmware_config.atomic import check_writable, write_atomically
 from firmware_config.errors import EdgeError
 

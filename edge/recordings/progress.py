@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge.audio.source import Chunk, Source
-from edge.listener import Listener
+from edge.pipeline.listener import Listener
 from edge.publish.stdout import printable
-from edge.service import Observer
+from edge.service.service import Observer
 
 if TYPE_CHECKING:
     import rich.progress

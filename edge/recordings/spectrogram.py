@@ -5,7 +5,7 @@ import numpy as np
 from edge.audio.source import Chunk
 from edge.frontend.mel import DB_BITS, LogMel
 from edge.frontend.stream import SpectrumStream
-from edge.listener import Listener
+from edge.pipeline.listener import Listener
 
 MOST_COLUMNS = 1024  # No more than the picture has pixels, or a click could fall between two.
 

@@ -13,7 +13,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
 
 from edge.view.address import listen_on, names_this_machine, page_url, parse_address
-from edge.view.board import Board
+from edge.view.state import ViewState
 
 MOST_PAGES = 16
 _NEWS_PERIOD_S = 0.1
@@ -34,7 +34,7 @@ _library_log.addFilter(lambda record: record.msg != "opening handshake failed")
 
 class ViewServer:
     def __init__(self, view: int | str, device: str) -> None:
-        self.board = Board(device)
+        self.board = ViewState(device)
         self._host, port = parse_address(view)
         self._socket = listen_on(self._host, port)
         self.url = page_url(self._host, self._socket.getsockname()[1])

@@ -10,9 +10,9 @@ from calibrate.matching import nearest_preset, shape_error
 from calibrate.measure import measure
 from calibrate.shape import Spacing
 from calibrate.wavefront import centred, spacings
-from edge.localize.geometry import Geometry, unit_vector
 from firmware_config.array_file import load_array
 from firmware_config.errors import CheckFailed, EdgeError
+from firmware_config.geometry import Geometry, unit_vector
 from tests.support.events import SQUARE, array_of
 from tools.calibration_scenes import protocol, random_array
 

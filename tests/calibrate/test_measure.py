@@ -7,8 +7,8 @@ from calibrate.bursts import envelope, find_bursts
 from calibrate.depth import unexplained_depth
 from calibrate.matching import shape_error
 from calibrate.measure import measure
-from edge.localize.geometry import unit_vector
 from firmware_config.errors import CheckFailed
+from firmware_config.geometry import unit_vector
 from tests.support.events import TETRA
 from tools.calibration_scenes import Conditions, protocol, record
 

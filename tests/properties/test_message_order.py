@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge import Listener
-from edge.localize.geometry import SPEED_OF_SOUND_M_S, unit_vector
+from firmware_config.geometry import SPEED_OF_SOUND_M_S, unit_vector
 from tests.support.events import SQUARE, TETRA, array_of, assert_well_formed, without_identity
 from tests.support.models import untrained
 
@@ -77,7 +77,7 @@ def test_messages_keep_their_order_through_gaps_flushes_and_faults(seed, shape, 
 
 
 class Babbler:
-    """An array-bound network whose activities and directions jump about."""
+    """An fixed-array network whose activities and directions jump about."""
 
     def __init__(self, description, rng):
         self._shape, self._rng = description.output_shape, rng
@@ -97,8 +97,8 @@ def test_an_array_bound_models_messages_keep_their_order(seed, model):
     rng, description = np.random.default_rng(seed), untrained(model)
     bundle, network = SimpleNamespace(manifest=description), Babbler(description, rng)
     with (
-        patch("edge.listener.load_bundle", return_value=bundle),
-        patch("edge.listener.open_backend", return_value=network),
+        patch("edge.pipeline.listener.load_bundle", return_value=bundle),
+        patch("edge.pipeline.listener.open_backend", return_value=network),
         Listener("tau-mic") as listener,
     ):
         audio = random_scene(rng, TETRA, 16000)

@@ -4,8 +4,8 @@ import numpy as np
 
 from edge import Listener
 from edge.demo.sounds import hiss
-from edge.localize.geometry import angle_deg, unit_vector
 from firmware_config.array import Array
+from firmware_config.geometry import angle_deg, unit_vector
 from tools.scenes import Room, Source, render
 
 SQUARE = 0.032 * unit_vector(np.array([180, -90, 0, 90]), 0)

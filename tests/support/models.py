@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from edge.inference.bound import ArrayBound, Standardisation
+from edge.inference.fixed_array import FixedArray, Standardisation
 from edge.inference.manifest import ModelDescription
 from export.measure import calibration_feeds
 from firmware_config.array_file import load_array
-from train.bound.recipe import make_recipe
 from train.clips.examples import Example
+from train.fixed_array.recipe import make_recipe
 
 TINY = {"width": 4, "gru_units": 8, "mel_bands": 32, "batch": 4}
 
@@ -24,7 +24,7 @@ def untrained(model, classes=("a", "b"), planes=10, window=64, **changes):
     recipe = make_recipe(model, changes)
     bands = recipe.front_end.bins if recipe.inputs else recipe.mel_bands
     scale = Standardisation(mean=[[0] * bands] * planes, deviation=[[1] * bands] * planes)
-    bound = ArrayBound(
+    bound = FixedArray(
         array=load_array("tau-mic"),
         inputs=recipe.inputs or ("log_mel", "gcc_phat"),
         window_frames=window,
@@ -38,7 +38,7 @@ def untrained(model, classes=("a", "b"), planes=10, window=64, **changes):
         model_settings=recipe.model_dump(mode="json"),
         front_end=recipe.front_end,
         memory_steps=1,
-        bound=bound,
+        fixed_array=bound,
         **named if recipe.head == "classes" else {"classes": (), "thresholds": {}},
     )
 

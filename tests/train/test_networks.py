@@ -5,8 +5,8 @@ import torch
 
 from firmware_config.errors import EdgeError
 from tests.support.models import TINY, untrained
-from train.bound.recipe import make_recipe
 from train.evaluation.labels import TAU_CLASSES
+from train.fixed_array.recipe import make_recipe
 from train.models import build_network
 from train.models.trunks import EfficientChannelAttention, Residual
 

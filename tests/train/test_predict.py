@@ -17,7 +17,9 @@ def test_windows_in_batches_give_what_single_windows_give(tmp_path, monkeypatch)
     description = untrained("tdcam", **TINY).model_copy(update={"thresholds": {"a": 0, "b": 0}})
     noise = np.random.default_rng(0).normal(0, 0.05, (3 * 32000 + 500, 4))
     soundfile.write(tmp_path / "a.wav", noise, 32000)
-    cache = FeatureCache(description.front_end, description.bound.inputs, description.bound.array)
+    cache = FeatureCache(
+        description.front_end, description.fixed_array.inputs, description.fixed_array.array
+    )
     [cached] = cache.fill([tmp_path / "a.wav"])
     backend = TorchBackend(build_network(description))
     single = predict_bound(Model(description, backend), cached, undivided=False)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from edge.bound.planes import Planes
+from edge.fixed_array.features import FeatureExtractor
 from edge.frontend.stream import SpectrumStream
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
-from train.bound.recipe import Recipe
+from train.fixed_array.recipe import Recipe
 from train.sets.cache import FeatureCache
 from train.sets.choose import read_data_set
 from train.sets.clips import cut_libraries
@@ -69,7 +69,9 @@ def test_the_cache_holds_the_devices_features_and_follows_the_file(tmp_path):
         audio = np.random.default_rng(seed).integers(-999, 999, (48000 + seed, 4), np.int16)
         soundfile.write(tmp_path / "a.wav", audio, 48000)
         [cached] = FeatureCache(settings, inputs, array).fill([tmp_path / "a.wav"])
-        live = Planes(settings, inputs)(SpectrumStream(settings, array, 48000, 4).process(audio))
+        live = FeatureExtractor(settings, inputs)(
+            SpectrumStream(settings, array, 48000, 4).process(audio)
+        )
         assert np.array_equal(cached.read(40, 30), live[:, 40:70].astype(np.float16))
 
 

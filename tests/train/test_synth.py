@@ -5,9 +5,9 @@ import pytest
 import soundfile
 
 from edge import Listener
-from edge.localize.geometry import SPEED_OF_SOUND_M_S, angle_deg, unit_vector
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
+from firmware_config.geometry import SPEED_OF_SOUND_M_S, angle_deg, unit_vector
 from train.sets.choose import read_data_set
 from train.synth.data_set import SynthSettings, synthesise
 from train.synth.pickup import Pickup, rigid_sphere

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from edge import Listener
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from edge.demo.sounds import RATE_HZ
 from edge.profile.measure import memory_mb
 from edge.publish.outbox import Row

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from tools.field.rig import Scene, background, join_scenes, ms_per_s, open_rig
 
 _WARM_UP_S = 2

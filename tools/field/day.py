@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from edge.demo.sounds import RATE_HZ
 from edge.profile.measure import memory_mb
 from tests.support.broker import wait_until

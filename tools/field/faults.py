@@ -13,7 +13,7 @@ from typing import Annotated
 
 from typer import Option
 
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from firmware_config.errors import CheckFailed, EdgeError
 from tests.support.broker import parsed, wait_until, without_repeats
 from tools.field.rig import Rig, join_scenes, open_rig

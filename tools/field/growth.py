@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import resample_poly
 
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from edge.demo.sounds import RATE_HZ, harmonics, seconds
-from edge.localize.geometry import unit_vector
-from edge.message import Message
+from edge.events.message import Message
+from firmware_config.geometry import unit_vector
 from tools.field.rig import Scene, ms_per_s, open_rig
 from tools.scenes import Room, Source, render
 

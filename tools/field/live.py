@@ -5,7 +5,7 @@ import time
 from datetime import datetime
 from pathlib import Path
 
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from edge.profile.measure import memory_mb, percentiles
 from tests.support.broker import wait_until
 from tools.field.rig import join_scenes, open_rig, shifted, written_bytes

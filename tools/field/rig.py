@@ -17,7 +17,7 @@ import numpy as np
 import soundfile
 
 from edge.demo.sounds import RATE_HZ
-from edge.message import Message
+from edge.events.message import Message
 from firmware_config.errors import CheckFailed
 from firmware_config.settings import ALSA_PREFIX
 from tests.support.broker import Mosquitto, wait_until

@@ -3,7 +3,7 @@
 from statistics import median
 from typing import Any
 
-from edge.message import Message
+from edge.events.message import Message
 from tests.support.broker import without_repeats
 from tools.field.rig import Rig
 from tools.score_scenes import Truth, by_event, hits

@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 from numpy.random import Generator
 
-from edge.command_line import run_command
+from edge.commands.command_line import run_command
 from edge.demo.sounds import RATE_HZ, phone
 from tools.synthetic.machines import chainsaw, knocks, shot, street_siren
 from tools.synthetic.series import SERIES

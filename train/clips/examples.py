@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import fft
 
+from edge.classify.features import Normaliser, audible, shares, source_features
 from edge.frontend.fixed import to_q23
 from edge.frontend.gcc import phasors
 from edge.frontend.mel import LogMel
 from edge.frontend.stft import Spectra, Stft
 from edge.inference.manifest import ModelDescription
 from edge.localize.beam import Beam
-from edge.naming.features import Normaliser, audible, shares, source_planes
 from train.clips import augment
 from train.clips.library import Library
 from train.clips.rooms import RESPONSE_S, Room, random_room
@@ -28,7 +28,7 @@ _AIM_ERROR = 0.05  # Radians by which a track misses its source, in each axis.
 
 class Example(NamedTuple):
     features: np.ndarray  # (2, memory_steps * step_frames, bands), zero past `steps`
-    label: Any  # A class's number; or, for an array-bound model, the window's targets.
+    label: Any  # A class's number; or, for an fixed-array model, the window's targets.
     steps: int
 
 
@@ -160,7 +160,7 @@ class Examples:
         coherences[1:, : max(0, rival_from - _LEAD_FRAMES)] = -1
         own = shares(coherences)[0] * audible(power[_LEAD_FRAMES:], floor)
         _, log_mel = self._stages_for(microphones)
-        return source_planes(log_mel, summed[_LEAD_FRAMES:], heard.exponent, own)
+        return source_features(log_mel, summed[_LEAD_FRAMES:], heard.exponent, own)
 
     def _example(self, planes: np.ndarray, label: int) -> Example:
         description = self._description

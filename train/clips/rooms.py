@@ -6,8 +6,8 @@ import numpy as np
 from scipy import fft
 from scipy.spatial.distance import pdist
 
-from edge.localize.geometry import Geometry
 from firmware_config.array import Array
+from firmware_config.geometry import Geometry
 
 RESPONSE_S = 0.6
 _EARLY_ECHOES = 8

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from edge.classify.posterior_smoothing import PosteriorSmoothing
 from edge.inference.manifest import UNKNOWN, ModelDescription
-from edge.naming.evidence import Evidence
 from train.clips.examples import Example
 
 _MOST_UNKNOWN_NAMED = 0.05  # At any moment. Kinds of sound that it never met fare far worse.
@@ -18,7 +18,7 @@ _HEIGHT_COST = 0.15
 
 def labels_given(description: ModelDescription, probabilities: np.ndarray) -> list[str]:
     """The label after each step, and last the one at the end."""
-    evidence, labels = Evidence(description), []
+    evidence, labels = PosteriorSmoothing(description), []
     for heard, row in enumerate(probabilities, start=1):
         evidence.add(row, heard)
         labels.append(evidence.label)

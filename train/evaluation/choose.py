@@ -38,6 +38,6 @@ def _open_run(folder: Path, precision: PrecisionChoice) -> Model | None:
     if precision not in ("auto", "fp32"):
         raise EdgeError(f"{folder}: is a run, which has no {precision}; use edge-export first")
     run = load_run(folder)
-    if run.description.bound and torch.cuda.is_available():
+    if run.description.fixed_array and torch.cuda.is_available():
         return Model(run.description, TorchBackend(run.network, "cuda"), on_gpu=True)
     return Model(run.description, TorchBackend(run.network))

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Argument, Option
 
-from edge.command_line import print_result, run_command
+from edge.commands.command_line import print_result, run_command
 from edge.commands.options import JsonOption
 from firmware_config.array_file import load_array
 from firmware_config.atomic import check_new_or_empty

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from edge.inference.manifest import ModelDescription
-from edge.localize.geometry import Geometry
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
+from firmware_config.geometry import Geometry
 from firmware_config.settings import PrecisionChoice
-from train.bound.angles import as_told, errors_deg, to_cells
 from train.cores import on_all_cores
 from train.evaluation import dcase2019, dcase2023
 from train.evaluation.choose import open_model
 from train.evaluation.labels import FRAMES_PER_S, TAU_FRAMES, frame_labels, tau_labels
 from train.evaluation.matching import WITHIN_DEG, as_table
 from train.evaluation.predict import predict_any_array, predict_bound
+from train.fixed_array.angles import as_told, errors_deg, to_cells
 from train.progress import tracked
 from train.sets.cache import FeatureCache
 from train.sets.choose import read_data_set
@@ -80,9 +80,9 @@ def answer(
 ) -> Answers:
     """The fold is the model's own, since the others' test files were among its training files."""
     description, backend, on_gpu = opened = open_model(model, precision)
-    bound = description.bound
+    bound = description.fixed_array
     if undivided and not (bound and backend.name == "torch"):
-        raise EdgeError("--undivided is for the run of an array-bound model; leave it out")
+        raise EdgeError("--undivided is for the run of an fixed-array model; leave it out")
     data = read_data_set(roots, array, description.fold or 1, bound.array if bound else None)
     metrics, recordings = metrics or data.metrics, data.split(split)
     numbers, geometry = _class_numbers(description, data), Geometry(data.array)

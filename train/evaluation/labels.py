@@ -8,8 +8,8 @@ from unicodedata import normalize
 
 import numpy as np
 
-from edge.localize.geometry import azimuth_elevation_deg
 from firmware_config.errors import EdgeError
+from firmware_config.geometry import azimuth_elevation_deg
 from firmware_config.text_file import read_text
 from train.evaluation.table import (
     THOUSANDS,

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from edge.localize.geometry import unit_vector
+from firmware_config.geometry import unit_vector
 from train.evaluation.labels import Label
 
 WITHIN_DEG = (5, 10, 15)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from edge.figure_file import save_figure
+from edge.recordings.figure_file import save_figure
 from firmware_config.atomic import write_atomically
 from train.evaluation.dcase2019 import rounded
 from train.evaluation.labels import FRAMES_PER_S

@@ -9,14 +9,14 @@ import numpy as np
 
 from edge import Listener
 from edge.audio.choose import open_source
-from edge.bound.planes import Standardiser
-from edge.bound.window import SlidingWindow
-from edge.detector import Detection
+from edge.events.detection import Detection
+from edge.fixed_array.features import Standardiser
+from edge.fixed_array.window import SlidingWindow
 from edge.inference.backend import Backend
 from edge.inference.manifest import UNKNOWN, ModelDescription
 from firmware_config.array import Array
-from train.bound.angles import angles_of
 from train.evaluation.choose import Model
+from train.fixed_array.angles import angles_of
 from train.sets.cache import Features
 
 _UNDIVIDED_FRAMES = 6016  # A minute of TDCAM's. Longer files are still cut, to bound memory.
@@ -53,7 +53,7 @@ class _Batches:
 
 def predict_bound(model: Model, cached: Features, undivided: bool) -> np.ndarray:
     description = model.description
-    bound = description.bound
+    bound = description.fixed_array
     assert bound
     if undivided:
         frames = min(_UNDIVIDED_FRAMES, cached.frames + -cached.frames % bound.decision_frames)

@@ -2,9 +2,9 @@
 
 from edge.inference.manifest import ModelDescription
 from firmware_config.errors import EdgeError
-from train.bound.recipe import PRESETS, Recipe
-from train.models.bound import BoundNetwork, ClassWise, Locator
+from train.fixed_array.recipe import PRESETS, Recipe
 from train.models.causal import Causal
+from train.models.fixed_array import ClassWise, FixedArrayNetwork, Locator
 from train.models.network import Network
 
 CAUSAL = "causal"
@@ -18,11 +18,11 @@ def check_model_name(model: str) -> None:
 
 def build_network(description: ModelDescription) -> Network:
     check_model_name(description.model)
-    if description.bound:
-        return build_bound_network(description)
+    if description.fixed_array:
+        return build_fixed_array_network(description)
     return Causal(description)
 
 
-def build_bound_network(description: ModelDescription) -> BoundNetwork:
+def build_fixed_array_network(description: ModelDescription) -> FixedArrayNetwork:
     kind = ClassWise if description.classes else Locator
     return kind(Recipe(**description.model_settings), description)

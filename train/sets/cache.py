@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from edge.audio.choose import open_source
-from edge.bound.planes import Planes
+from edge.fixed_array.features import FeatureExtractor
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stream import SpectrumStream
-from edge.inference.bound import Input
+from edge.inference.fixed_array import Input
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
 from train.cores import on_all_cores
@@ -43,7 +43,11 @@ class Features:
 
 class FeatureCache:
     def __init__(self, settings: FrontEndSettings, inputs: Sequence[Input], array: Array) -> None:
-        self._settings, self._array, self._planes = settings, array, Planes(settings, inputs)
+        self._settings, self._array, self._planes = (
+            settings,
+            array,
+            FeatureExtractor(settings, inputs),
+        )
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         recipe = (_VERSION, settings, list(inputs), array.channel_map, array.gains)
         self.folder = home / "edge-seld/features" / _digest(recipe)

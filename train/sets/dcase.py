@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.inference.bound import same_geometry
+from edge.inference.fixed_array import same_geometry
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import tomli_w
 
-from edge.localize.geometry import Geometry
 from firmware_config.array import Array
 from firmware_config.atomic import check_new_or_empty
+from firmware_config.geometry import Geometry
 from train.cores import on_all_cores
 from train.evaluation.labels import TAU_CLASSES
 from train.sets.layout import ARRAY_NAME, CLASSES_NAME, audio_format

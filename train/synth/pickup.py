@@ -9,8 +9,8 @@ import numpy as np
 from scipy import fft
 from scipy.special import eval_legendre, spherical_jn, spherical_yn
 
-from edge.localize.geometry import SPEED_OF_SOUND_M_S
 from firmware_config.array import Array
+from firmware_config.geometry import SPEED_OF_SOUND_M_S
 
 RATE_HZ = 48000
 _ANGLES = 721

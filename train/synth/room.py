@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyroomacoustics
 
-from edge.localize.geometry import SPEED_OF_SOUND_M_S
+from firmware_config.geometry import SPEED_OF_SOUND_M_S
 from train.synth.pickup import RATE_HZ, Pickup
 
 _SMALLEST_M, _LARGEST_M = (5.5, 5.5, 3.2), (14.0, 10.0, 4.5)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import fftconvolve
 
-from edge.localize.geometry import Geometry, angle_deg, unit_vector
+from firmware_config.geometry import Geometry, angle_deg, unit_vector
 from train.clips.clip import Clip
 from train.synth.pickup import RATE_HZ, Pickup
 from train.synth.room import Room

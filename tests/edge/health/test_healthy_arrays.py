@@ -5,8 +5,8 @@ import pytest
 from scipy.special import eval_legendre, spherical_jn, spherical_yn
 
 from edge.demo import sounds
-from edge.localize.geometry import unit_vector
 from firmware_config.array_file import load_array
+from firmware_config.geometry import unit_vector
 from tests.support.events import SQUARE, array_of, noise_burst
 from tests.support.health import RATE_HZ, RING, noise, ring_scene, unwell, watch
 from tools.scenes import Room, Source, diffuse_noise, render

@@ -4,7 +4,7 @@ from scipy.signal import fftconvolve
 
 from edge import Listener
 from edge.demo import sounds
-from edge.localize.geometry import unit_vector
+from firmware_config.geometry import unit_vector
 from tests.support.events import ends, error_deg
 
 DIFFUSE = np.array([1, *[3**-0.5] * 3])  # The level of sound from all sides, in W, X, Y and Z.

@@ -5,8 +5,8 @@ import pytest
 
 from edge import Listener
 from edge.demo import sounds
-from edge.localize.geometry import SPEED_OF_SOUND_M_S, Geometry, unit_vector
 from firmware_config.array_file import load_array
+from firmware_config.geometry import SPEED_OF_SOUND_M_S, Geometry, unit_vector
 from tests.support.events import (
     DRY,
     MILD,

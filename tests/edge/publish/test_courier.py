@@ -14,7 +14,7 @@ from edge.publish import courier, home_assistant, sender, writer
 from edge.publish.broker import load_broker
 from edge.publish.connection import connect
 from edge.publish.outbox import Outbox
-from edge.status import Status
+from edge.service.status import Status
 from firmware_config.errors import EdgeError
 from firmware_config.settings import load_settings
 from tests.support.broker import parsed, wait_until, without_repeats

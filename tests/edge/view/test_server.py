@@ -58,7 +58,7 @@ def message(number, phase="end", label="dog"):
         (8080, ("127.0.0.1", 8080)),
         ("8080", ("127.0.0.1", 8080)),
         ("0.0.0.0:80", ("0.0.0.0", 80)),
-        ("Gate.local:80", ("gate.local", 80)),
+        ("Confirmation.local:80", ("gate.local", 80)),
         ("[::1]:80", ("::1", 80)),
     ],
 )

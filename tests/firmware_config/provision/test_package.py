@@ -76,7 +76,7 @@ def test_an_install_is_ready_to_boot(root):
     secret = settings.mqtt_password_file.stat()
     assert (secret.st_mode & 0o777, f"x:{secret.st_gid}:") == (0o640, groups["edge-seld"])
     assert not list(root.state.iterdir())  # So an image holds nothing that is one device's.
-    assert anyone_can_read(root.home / "lib/edge/listener.py", root)
+    assert anyone_can_read(root.home / "lib/edge/pipeline/listener.py", root)
 
 
 def test_secrets_and_the_users_text_stay_in_the_settings(root, package):

@@ -1,0 +1,69 @@
+"""Share a block's bins among the tracks, and correct each track that is sounding."""
+
+import numpy as np
+
+from edge.frontend.noise_floor import Background
+from edge.frontend.sums import total
+from edge.localize.beam import Beam
+from edge.localize.block import Block
+from edge.localize.refinement import Refinement, Sighting
+from edge.localize.track import Track
+from edge.localize.weights import best_fit, stands_out
+from firmware_config.geometry import Geometry
+
+
+class Association:
+    """Fits are (frames, bins), and 0 where a bin fits no better than chance."""
+
+    def __init__(self, geometry: Geometry, beam: Beam) -> None:
+        self._beam = beam
+        self.gauge = Refinement(geometry, beam) if geometry.rank else None
+
+    def follow(
+        self, block: Block, tracks: list[Track], salient: np.ndarray
+    ) -> dict[Track, np.ndarray]:
+        """`salient` is against each track's own background. Returns the fits."""
+        steered = self._beam.steer(block.phasors, np.array([each.aim for each in tracks]))
+        signed = self._beam.fit(steered.coherence)
+        fits = dict(zip(tracks, np.maximum(signed, 0), strict=True))
+        presence = block.onset + 1  # An onset counts double.
+        for index, (track, fit) in enumerate(fits.items()):
+            coherence = block.coherences[track] = steered.coherence[index]
+            own, lead = salient[index], signed[index]
+            if rivals := [fits[each] for each in tracks if each.confirmed and each is not track]:
+                rival_fit = best_fit(rivals)
+                own, lead = own * (fit >= rival_fit), lead - rival_fit
+            weight = own * presence
+            if stands_out(float(np.vdot(weight, lead)) / 2, total(weight) / 2):
+                phasors, summed = steered.phasors[index], steered.summed[index]
+                self._hear(track, Sighting(block, phasors, summed, coherence, fit, own))
+        return fits
+
+    def admit(
+        self, block: Block, track: Track, salient: np.ndarray, rival_fits: list[np.ndarray]
+    ) -> np.ndarray:
+        """Give a new track its first block. Returns its fit."""
+        rival_fit = best_fit(rival_fits) if rival_fits else None
+        if self.gauge:
+            track.settle(self.gauge.measure(track, self._sight(block, track, salient, rival_fit)))
+        sighting = self._sight(block, track, salient, rival_fit)
+        block.coherences[track] = sighting.coherence
+        self._hear(track, sighting)
+        if block.background.cold:
+            # There was no "before", so the power that does not come from there stands in for it.
+            rest = (block.power * np.square(1 - sighting.fit)).mean(axis=0)
+            track.before = Background(rest / 4, rest * 1.5, cold=True)
+        return sighting.fit
+
+    def _sight(
+        self, block: Block, track: Track, salient: np.ndarray, rival_fit: np.ndarray | None
+    ) -> Sighting:
+        [phasors], [summed], [coherence] = self._beam.steer(block.phasors, track.aim[None])
+        fit = np.maximum(self._beam.fit(coherence), 0)
+        own = salient if rival_fit is None else salient * (fit >= rival_fit)
+        return Sighting(block, phasors, summed, coherence, fit, own)
+
+    def _hear(self, track: Track, sighting: Sighting) -> None:
+        track.heard(sighting.block.end_frame, float(np.vdot(sighting.own, sighting.block.power)))
+        if self.gauge and track.needs_step(float(np.vdot(sighting.own, sighting.block.onset))):
+            track.correct(self.gauge.measure(track, sighting))

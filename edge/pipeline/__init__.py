@@ -1,0 +1,1 @@
+"""The Listener, which joins the stages."""

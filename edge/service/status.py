@@ -1,0 +1,131 @@
+"""How listening is going. The capture thread takes notes, and any thread may read them."""
+
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Sequence
+from datetime import datetime, timezone
+from importlib.metadata import version
+from statistics import median
+from typing import Any
+
+from edge.audio.source import Chunk, Source
+from edge.health import Health
+from edge.inference.bundle import load_bundle
+from edge.pipeline.listener import Listener
+from edge.service.clock import is_synchronised
+from firmware_config.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_HEALTH_S = 0.5
+_LATENCIES_KEPT = 256
+_BEHIND_S, _STUCK_S = 0.15, 3.0
+
+
+class Status:
+    def __init__(self, settings: Settings, faults: Sequence[str] = ()) -> None:
+        """`faults` hold for the whole run."""
+        self._settings, self._faults = settings, faults
+        self._pipeline: tuple[Source, Listener] | None = None
+        self._health: Health | None = None
+        self._latencies_s: deque[float] = deque(maxlen=_LATENCIES_KEPT)
+        self._heard_at = 0.0
+        self._lost_samples = self._unchecked_samples = 0
+        self._identity: dict[str, Any] = {}
+        self.card_fault: str | None = None  # Until there is a source to ask.
+        self.is_dozing = False  # If so, the latest chunk brought no news.
+
+    def opened(self, source: Source, listener: Listener) -> None:
+        self._heard_at = time.monotonic()
+        self._pipeline, self._health = (source, listener), None
+
+    def ended(self) -> None:
+        self._check_health()
+        self._heard_at = math.inf  # No chunk is due any more, however long delivery takes.
+
+    def heard(self, chunk: Chunk) -> None:
+        self._heard_at = time.monotonic()
+        self._lost_samples += chunk.lost_before
+        if chunk.end_utc_s:
+            self._latencies_s.append(time.time() - chunk.end_utc_s)
+        self._unchecked_samples += len(chunk.samples)
+        if not self._pipeline:
+            return
+        source, listener = self._pipeline
+        self.is_dozing = listener.is_dozing
+        if not self.is_dozing and self._unchecked_samples >= source.rate_hz * _HEALTH_S:
+            self._check_health()
+
+    def _check_health(self) -> None:
+        if not self._pipeline:
+            return
+        source, listener = self._pipeline
+        before = self._health and self._health.fault
+        self._health, self._unchecked_samples = listener.health(), 0
+        if self._health.fault != before:
+            log.warning(
+                "%s: %s", source.name, self._health.fault or "the microphones are well again"
+            )
+
+    def is_behind(self) -> bool:
+        """Whether live audio is piling up in the card's buffer."""
+        if not (self._pipeline and self._latencies_s) or self._pipeline[0].fault:
+            return False
+        since_s = time.monotonic() - self._heard_at
+        # After a second with no chunk, capture has ended or is stuck, and giving way is no help.
+        return since_s < 1 and self._latencies_s[-1] + since_s > _BEHIND_S
+
+    def condition(self, *other_faults: str) -> tuple[str, list[str]]:
+        """The state, and a sentence for each thing that is wrong."""
+        other_faults = (*self._faults, *other_faults)
+        if deafness := self._deafness():
+            return "no_audio", [deafness, *other_faults]
+        health = self._health
+        faults = [health.fault, *other_faults] if health and health.fault else [*other_faults]
+        return "degraded" if faults else "listening", faults
+
+    def report(self, *other_faults: str) -> dict[str, Any]:
+        """docs/messages.md describes each field."""
+        if not self._identity:
+            manifest = load_bundle(self._settings.model).manifest
+            self._identity = {
+                "version": version("edge-seld"),
+                "model": manifest.model,
+                "classes": manifest.classes,
+            }
+        source, listener = self._pipeline or (None, None)
+        state, faults = self.condition(*other_faults)
+        health, latencies_s = self._health, list(self._latencies_s)
+        return {
+            "state": state,
+            "faults": faults,
+            "time": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "clock_synchronised": is_synchronised(),
+            **self._identity,
+            "backend": listener and listener.backend.name,
+            "precision": listener and listener.backend.precision,
+            "array": listener and listener.array.name,
+            "ambiguity": health and health.ambiguity,
+            "microphones": [
+                vars(each) | {"level_db": round(each.level_db, 1)}
+                for each in (health.microphones if health else ())
+            ],
+            "overruns": source.overruns if source else 0,
+            "lost_s": round(self._lost_samples / source.rate_hz, 3) if source else 0,
+            "latency_ms": {
+                "median": round(median(latencies_s) * 1000, 1),
+                "worst": round(max(latencies_s) * 1000, 1),
+            }
+            if latencies_s
+            else None,
+        }
+
+    def _deafness(self) -> str | None:
+        if not self._pipeline:
+            return self.card_fault
+        source, _ = self._pipeline
+        if source.live and time.monotonic() - self._heard_at > _STUCK_S:
+            return f"{source.name}: a read, or the work on it, does not return"
+        return source.fault

@@ -1,1 +1,0 @@
-"""Train and score the array-bound models."""

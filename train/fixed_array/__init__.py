@@ -1,0 +1,1 @@
+"""Train and score the fixed-array models."""

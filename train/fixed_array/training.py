@@ -1,0 +1,78 @@
+"""From a data set to a finished run of an fixed-array model."""
+
+import logging
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from firmware_config.errors import EdgeError
+from train.clips.examples import Example
+from train.fit import check_resumable, digest, fit, is_first_process
+from train.fixed_array.describe import complete, describe_model
+from train.fixed_array.recipe import Recipe
+from train.fixed_array.segments import Segments
+from train.fixed_array.task import Stage
+from train.models import build_fixed_array_network
+from train.run import Run, prepare_folder
+from train.scoring import held_out_scores, step_outputs
+from train.sets.cache import FeatureCache
+from train.sets.layout import DataSet
+
+log = logging.getLogger(__name__)
+
+_HELD_OUT_WINDOWS = 128
+# These may change when a run is resumed.
+_FREE_SETTINGS = {"epochs", "patience", "cool_down", "mixed_precision", "learning_rate"}
+
+
+def train_fixed_array(
+    data: DataSet, out: Path, *, model: str, recipe: Recipe, minutes: float | None, seed: int
+) -> dict[str, Any]:
+    """Train into `out`, and return the scores on windows of the validation split."""
+    recipe = complete(recipe, data)
+    splits = data.split("train"), data.split("validation")
+    cache = FeatureCache(recipe.front_end, recipe.inputs, data.array)
+    log.info("Features are kept in %s", cache.folder)
+    features = [cache.fill([each.audio for each in split]) for split in splits]
+    description = describe_model(model, recipe, data, features[0])
+    assert description.fixed_array
+    training, validation = (
+        Segments(*each, description, recipe.segment_frames)
+        for each in zip(splits, features, strict=True)
+    )
+    if not (len(training) and len(validation)):
+        raise EdgeError(f"{data.root}: no source in it sounds alone, as {model} needs")
+    prepare_folder(out, model)
+    identity = recipe.model_dump(mode="json", exclude=_FREE_SETTINGS) | {
+        "classes": list(description.classes),
+        "microphones": data.array.ambisonics or str(data.array.positions_m),
+        "data": digest([(each.audio.stem, digest(each.spans.tobytes())) for each in splits[0]]),
+        "seed": seed,
+    }
+
+    torch.manual_seed(seed)
+    network = build_fixed_array_network(description)
+    budget_s = (minutes or math.inf) * 60 / len(network.branches)
+    stages, trunk = {}, None
+    for name in network.branches:
+        layers = network.get_submodule(f"branches.{name}.trunk")
+        if trunk:
+            layers.load_state_dict(trunk)
+        check_resumable(out / f"{name}.ckpt", identity)
+        stage = Stage(name, network, training, validation, budget_s, identity)
+        fit(stage, out / f"{name}.ckpt", mixed=recipe.mixed_precision)
+        stage.keep_best()
+        trunk = layers.state_dict()
+        stages[name] = {"steps": stage.global_step, "minutes": round(stage.spent_s / 60, 2)}
+    if not is_first_process():
+        return {}
+
+    windows = Segments(splits[1], features[1], description, description.fixed_array.window_frames)
+    chosen = (windows[index] for index in windows.spread(_HELD_OUT_WINDOWS))
+    examples = [Example(planes.astype(np.float16), targets, 1) for planes, targets in chosen]
+    Run(description, network, examples).save(out)
+    outputs = step_outputs(network, description, examples)
+    return {"stages": stages, **held_out_scores(description, examples, outputs)}
