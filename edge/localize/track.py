@@ -13,6 +13,7 @@ from firmware_config.geometry import Geometry
 
 BLUR_FALL = 0.15  # Slower than the root of the information, since a room repeats its errors.
 _LEVEL_BLUR = 0.03  # Level sources are commoner than in the fit, so a clear one stays level.
+_UNIT_SD_DEG, _SD_FALL, _MOST_SD_DEG = 5.0, 0.25, 30.0
 _REPORTED_COAST_BLOCKS = 3
 _KNOWN_STEPS, _STEP_BLOCKS, _SWELL = 3, 2, 1.5
 _AIM_SLACK_M = 0.003  # Of path across the array: a fifth of a radian at 4 kHz.
@@ -36,6 +37,8 @@ class Track:
         self.onset_frame = self.offset_frame = onset_frame
         self.age_blocks = self.silent_blocks = 0
         self.absence_blocks = 0.0  # Like silent_blocks, but slower while it may be drowned out.
+        self.is_located = geometry.rank > 0
+        self.power = 0.0  # Its own bins' power, summed over this block; 0 if it was not heard.
         self.loudest_power = 1e-12  # Its own bins' power, summed over its loudest block.
         self.passed_gate = self.confirmed = False
         self.may_be_hum = False  # It was there from the start, and has no bearing of its own.
@@ -46,6 +49,11 @@ class Track:
         self._steps = self._stepped_at = 0
         self._onsets = 0.0
         self._begin(geometry, 1e-6)
+
+    @property
+    def direction_sd_deg(self) -> float:
+        """The standard deviation of the reported azimuth."""
+        return min(_MOST_SD_DEG, _UNIT_SD_DEG / (self._motion.information + 1e-6) ** _SD_FALL)
 
     def use(self, geometry: Geometry) -> None:
         """Go on with other microphones. What they cannot tell of its direction stays as it was."""
@@ -68,6 +76,7 @@ class Track:
         self.repeats[:] = 0
 
     def predict(self) -> None:
+        self.power = 0.0
         self.age_blocks += 1
         self.silent_blocks += 1
         self.absence_blocks += 1
@@ -76,7 +85,7 @@ class Track:
 
     def heard(self, end_frame: int, power: float) -> None:
         self.silent_blocks, self.absence_blocks, self.offset_frame = 0, 0, end_frame
-        self.loudest_power = max(self.loudest_power, power)
+        self.power, self.loudest_power = power, max(self.loudest_power, power)
 
     def needs_step(self, onsets: float) -> bool:
         """A known, still source is measured in every other block, or as it swells."""

@@ -51,6 +51,10 @@ class Tracker:
         for track in self.sources:
             track.use(geometry)
 
+    def absorb(self, track: Track) -> None:
+        """End a steady track, and take its sound as background from now on."""
+        self.sources = [each for each in self.sources if each is not track]
+
     def reset(self) -> None:
         self._floor, self._onsets = NoiseFloor(self._bins), Onsets(self._bins)
         self.interrupt()
