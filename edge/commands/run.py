@@ -55,6 +55,15 @@ def run(
     plot: Annotated[
         Path | None, Option(help="Draw the recording in this file, or several in this folder.")
     ] = None,
+    clips: Annotated[
+        Path | None, Option(metavar="DIR", help="Save each named event's own audio in this folder.")
+    ] = None,
+    clip_speech: Annotated[
+        bool, Option("--clip-speech", help="With --clips, save speech and unnamed events too.")
+    ] = False,
+    tracks: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each block's tracks to this file.")
+    ] = None,
     config: options.ConfigOption = None,
     demo: Annotated[bool, Option("--demo", help="Listen to a built-in scene.")] = False,
     as_json: options.JsonOption = False,
@@ -74,6 +83,9 @@ def run(
         state_dir=state_dir,
         duration=duration,
         view=view,
+        clips=clips,
+        clip_speech=clip_speech or None,
+        tracks=tracks,
     )
     run_with(settings, sources or (), config=config, csv=csv, plot=plot, demo=demo, as_json=as_json)
 

@@ -16,7 +16,7 @@ from firmware_config.provision.layout import CONFIG, STATE
 from firmware_config.provision.native import build_pyalsaaudio, build_pycuda
 from firmware_config.provision.power import set_power_mode
 from firmware_config.provision.programs import run_program
-from firmware_config.settings import load_settings
+from firmware_config.settings import load_settings, with_own_place
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +49,11 @@ def _listen(config: Path) -> None:
     name = device_name(settings.name, config.with_name("name"), state_dir)
     log.info("This device is %s", name)
     offered = load_settings(config, name=name, state_dir=state_dir)
-    in_force, faults = settings_in_force(offered, state_dir)
-    run_with(in_force, faults=faults)
+    offered, place_faults = with_own_place(offered, config.with_name("place.toml"))
+    for fault in place_faults:
+        log.error("%s", fault)
+    in_force, bundle_faults = settings_in_force(offered, state_dir)
+    run_with(in_force, faults=place_faults + bundle_faults)
 
 
 def main() -> None:

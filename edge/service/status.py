@@ -104,6 +104,7 @@ class Status:
             "time": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
             "clock_synchronised": is_synchronised(),
             **self._identity,
+            **self._settings.model_dump(include={"heading_deg", "latitude", "longitude"}),
             "backend": listener and listener.backend.name,
             "precision": listener and listener.backend.precision,
             "array": listener and listener.array.name,

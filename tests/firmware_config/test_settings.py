@@ -1,7 +1,7 @@
 import pytest
 
 from firmware_config.errors import EdgeError
-from firmware_config.settings import load_settings
+from firmware_config.settings import load_settings, with_own_place
 
 
 def test_options_override_the_file_whose_paths_start_from_its_folder(tmp_path):
@@ -51,6 +51,19 @@ def test_every_file_that_the_settings_name_can_be_listed(tmp_path):
         ("thresholds = {dog = false}", "thresholds.dog: takes a value"),
         ('mqtt_password = "s3cret"', "did you mean mqtt_password_file"),
         ('[thresholds]\ndog = 0.7\nname = "gate"', "thresholds.name"),
+        ("ignore_sectors_deg = [[0, 180], [180, 360]]", "cover the whole circle"),
+        ("ignore_sectors_deg = [[-10, 130], [120, -110], [240, 0]]", "cover the whole circle"),
+        ('mqtt = ""', "mqtt: is empty"),
+        ('clips = " "', "clips: is empty"),
+        ("duration = true", "duration: takes a value"),
+        ("heading_deg = false", "heading_deg: takes a value"),
+        ('model = "a\\u0000b"', "model: holds a NUL"),
+        ('source = "a\\u0000b"', "source: holds a NUL"),
+        ("latitude = 60.1", "set both or neither"),
+        ("latitude = 122.4\nlongitude = 37.8", "latitude: .* 90"),
+        ("min_level_db = 60", "min_level_db: .* 0"),
+        ("clip_speech = true", "does nothing without clips"),
+        ('clips = "c"\npublish_clips = true', "does nothing without mqtt"),
     ],
 )
 def test_a_likely_slip_is_named(tmp_path, text, words):
@@ -63,3 +76,25 @@ def test_false_turns_the_view_off_and_one_class_needs_no_list(tmp_path):
     (tmp_path / "device.toml").write_text('view = false\nclasses = "dog"')
     settings = load_settings(tmp_path / "device.toml")
     assert (settings.view, settings.classes) == (None, ("dog",))
+
+
+def test_sectors_may_overlap_while_some_direction_is_left():
+    assert len(load_settings(ignore_sectors_deg=[[0, 200], [180, 350]]).ignore_sectors_deg) == 2
+
+
+def test_an_option_can_give_what_a_switch_in_the_file_needs(tmp_path):
+    (tmp_path / "device.toml").write_text('clip_speech = true\ntracks = "t.jsonl"')
+    settings = load_settings(tmp_path / "device.toml", clips="c")
+    assert (settings.clip_speech, settings.tracks) == (True, tmp_path / "t.jsonl")
+
+
+def test_a_device_has_its_own_place_and_none_rather_than_a_wrong_one(tmp_path):
+    common, own = load_settings(heading_deg=90), tmp_path / "place.toml"
+    assert with_own_place(common, own) == (common, [])
+    own.write_text("latitude = 60.5\nlongitude = 10")
+    placed, _ = with_own_place(common, own)
+    assert (placed.heading_deg, placed.latitude, placed.longitude) == (90, 60.5, 10)
+    own.write_text("heading = 12")
+    placed, [fault] = with_own_place(common, own)
+    assert placed.heading_deg is None
+    assert "did you mean heading_deg" in fault
