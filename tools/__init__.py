@@ -1,1 +1,1 @@
-"""Benchmarks and recipes, run from a checkout as `python -m tools.NAME`."""
+"""Benchmarks, field trials, the device check and recipes, all run from a checkout."""

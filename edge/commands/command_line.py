@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import typer
+from typer.core import TyperOption
 
 from firmware_config.errors import CheckFailed, EdgeError
 
@@ -20,11 +21,30 @@ def run_command(command: Callable[..., None]) -> None:
         sys.stdout.reconfigure(errors="replace")  # An ASCII terminal has no degree sign.
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.command()(command)
+    program = typer.main.get_command(app)
+    program.params.append(
+        TyperOption(
+            param_decls=["--version"],
+            is_flag=True,
+            is_eager=True,
+            expose_value=False,
+            callback=_print_version,
+            help="Show the version and exit.",
+        )
+    )
     try:
-        app()
+        program()
     except (EdgeError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1 if isinstance(error, CheckFailed) else 2)
+
+
+def _print_version(_context: object, _option: object, given: bool) -> None:
+    if given:
+        from importlib.metadata import version  # Slow to import, and seldom needed.
+
+        print(f"edge-seld {version('edge-seld')}")
+        raise typer.Exit
 
 
 def wants_json(as_json: bool) -> bool:

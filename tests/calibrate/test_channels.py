@@ -5,7 +5,7 @@ from calibrate.bursts import envelope, find_bursts
 from calibrate.channels import channel_roles
 from calibrate.hearing import hear
 from tests.support.events import SQUARE
-from tools.calibration_scenes import Conditions, record
+from tools.bench.calibration_scenes import Conditions, record
 
 RAW = record(SQUARE, np.eye(3), Conditions())
 MIX = RAW.mean(axis=1)

@@ -12,7 +12,7 @@ from edge import Listener
 from firmware_config.array_file import load_array
 from tests.support.commands import assert_refused, messages_of, run
 from tests.support.events import SQUARE, ends, error_deg, one_burst
-from tools.calibration_scenes import Conditions, protocol, record
+from tools.bench.calibration_scenes import Conditions, protocol, record
 
 RING = np.array(load_array("respeaker-6").positions_m)
 

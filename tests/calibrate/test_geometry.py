@@ -14,7 +14,7 @@ from firmware_config.array_file import load_array
 from firmware_config.errors import CheckFailed, EdgeError
 from firmware_config.geometry import Geometry, unit_vector
 from tests.support.events import SQUARE, array_of
-from tools.calibration_scenes import protocol, random_array
+from tools.bench.calibration_scenes import protocol, random_array
 
 LEVEL, VARIED = (0, 0), (-30, 50)
 SOLID, FLAT, LINE = (random_array(np.random.default_rng(0), 6, 0.2, rank) for rank in (3, 2, 1))

@@ -10,7 +10,7 @@ from calibrate.measure import measure
 from firmware_config.errors import CheckFailed
 from firmware_config.geometry import unit_vector
 from tests.support.events import TETRA
-from tools.calibration_scenes import Conditions, protocol, record
+from tools.bench.calibration_scenes import Conditions, protocol, record
 
 RING = 0.0463 * unit_vector(60 * np.arange(6), 0)
 

@@ -4,7 +4,9 @@
  *   stalled    its clock stands still
  *   looped     the audio repeats
  *   fast       its clock runs 100 ppm fast
- * It writes the Unix time of its first sample to "started".
+ * It writes the Unix time of its first sample to "started". Its set-up is
+ * "RATE CHANNELS FORMAT PERIOD FOLDER". PERIOD fixes the frames between wake-ups, so that programs
+ * can be compared at one latency; with 0 the program chooses.
  */
 #include <alsa/asoundlib.h>
 #include <alsa/pcm_external.h>
@@ -109,9 +111,9 @@ SND_PCM_PLUGIN_DEFINE_FUNC(card) {
     snd_config_t *node;
     const char *setup;
     char format_name[16], path[1024];
-    unsigned rate, channels, access = SND_PCM_ACCESS_RW_INTERLEAVED;
+    unsigned rate, channels, period, access = SND_PCM_ACCESS_RW_INTERLEAVED;
     if (snd_config_search(conf, "setup", &node) || snd_config_get_string(node, &setup) ||
-        sscanf(setup, "%u %u %15s %1023[^\n]", &rate, &channels, format_name, path) != 4)
+        sscanf(setup, "%u %u %15s %u %1023[^\n]", &rate, &channels, format_name, &period, path) != 5)
         return -EINVAL;
     int folder = open(path, O_DIRECTORY);
     if (has(folder, "unplugged")) return close(folder), -ENODEV;
@@ -138,8 +140,13 @@ SND_PCM_PLUGIN_DEFINE_FUNC(card) {
     };
     for (int i = 0; i < 4; i++)
         snd_pcm_ioplug_set_param_list(plug, fixed[i].parameter, 1, fixed[i].value);
-    snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_PERIODS, 2, 8);
-    snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_PERIOD_BYTES, 64, 1 << 17);
+    unsigned bytes = period * card->frame_size;
+    snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_PERIODS, 2, period ? 256 : 8);
+    snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_PERIOD_BYTES, bytes ?: 64,
+                                    bytes ?: 1 << 17);
+    /* As on a USB card, the buffer holds 2 s at most. */
+    snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_BUFFER_BYTES, 128,
+                                    2 * rate * card->frame_size);
     *pcmp = plug->pcm;
     return 0;
 }

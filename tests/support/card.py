@@ -19,8 +19,12 @@ def load_card(
     audio: np.ndarray,
     rate_hz: int = 16000,
     format_name: str = "S16_LE",
+    period_frames: int = 0,
 ) -> dict[str, str]:
-    """Returns the environment in which the card is `alsa:mic`. Files in `folder` control it."""
+    """Returns the environment in which the card is `alsa:mic`. Files in `folder` control it.
+
+    With `period_frames`, it wakes its reader at that interval, whatever the reader asks for.
+    """
     full = np.rint(audio * 2**31).astype("<i4")
     data = {
         "S16_LE": (full >> 16).astype("<i2"),
@@ -30,6 +34,6 @@ def load_card(
     (folder / "audio.raw").write_bytes(data.tobytes())
     (folder / "alsa.conf").write_text(
         f'pcm_type.card {{ lib "{library}" }}\npcm.mic {{ type card; '
-        f'setup "{rate_hz} {audio.shape[1]} {format_name} {folder}" }}\n'
+        f'setup "{rate_hz} {audio.shape[1]} {format_name} {period_frames} {folder}" }}\n'
     )
     return {"ALSA_CONFIG_PATH": str(folder / "alsa.conf")}

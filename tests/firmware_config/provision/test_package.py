@@ -14,7 +14,7 @@ from firmware_config.provision.device_files import device_files
 from firmware_config.provision.layout import JETPACKS
 from firmware_config.provision.package import build_package
 from firmware_config.settings import load_settings
-from tools.device_root import DeviceRoot
+from tools.device.root import DeviceRoot
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("dpkg") and shutil.which("systemd-analyze") and os.geteuid() == 0),

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from edge.commands.command_line import print_result, run_command
+from tools.bench import Result
 from tools.field.rig import Scene, background, join_scenes, ms_per_s, open_rig
 
 _WARM_UP_S = 2
@@ -28,19 +28,15 @@ def _ms_per_audio_s(scene: Scene, odas: Path | None, seconds: float) -> dict[str
         return dict(zip(processes, ms_per_s([*processes.values()], seconds), strict=True))
 
 
-def cost(
+def run(
     scenes: Path,
     odas: Annotated[
         Path | None,
         Option(help="An odaslive program. <array>.live.cfg, among the scenes, must read `mic`."),
     ] = None,
     seconds: float = 80,
-) -> None:
+) -> Result:
     """Milliseconds of all threads for a second of audio: in the scenes, and in their background."""
     busy = join_scenes(scenes)
     rooms = {"busy": busy, "quiet": busy._replace(audio=background(busy, 40))}
-    print_result({name: _ms_per_audio_s(scene, odas, seconds) for name, scene in rooms.items()})
-
-
-if __name__ == "__main__":
-    run_command(cost)
+    return {name: _ms_per_audio_s(scene, odas, seconds) for name, scene in rooms.items()}

@@ -1,19 +1,19 @@
 """Time log-mel + GCC-PHAT against the usual librosa recipe, on one thread, in 100 ms blocks."""
 
-import time
+from collections import deque
 from collections.abc import Callable
 from itertools import combinations
 
 import librosa
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from edge.commands.command_line import print_result, run_command
 from edge.frontend.fixed import to_q23
 from edge.frontend.gcc import GccPhat, cross_spectra, phasors
 from edge.frontend.mel import LogMel
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stft import Stft
+from tools.bench import Result
+from tools.bench.timing import cpu_ms_per_audio_s
 
 _RATE_HZ, _FFT, _HOP, _BANDS, _CHANNELS = 32000, 1024, 320, 96, 4
 Features = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -54,28 +54,20 @@ def with_librosa() -> Features:
     return features
 
 
-def front_end_speed(seconds: int = 20, rounds: int = 7) -> None:
+def run(seconds: int = 20, rounds: int = 7) -> Result:
     """The median of several rounds, taken in turn."""
     audio = np.random.default_rng(0).normal(0, 0.1, (_CHANNELS, seconds * _RATE_HZ))
     blocks = np.split(audio.astype(np.float32), seconds * 10, axis=1)
-    times_ms, last = np.zeros((rounds, 2)), []
-    with threadpool_limits(1):
-        for turn, which in np.ndindex(times_ms.shape):
-            features, start = (fixed_point, with_librosa)[which](), time.process_time()
-            for block in blocks:
-                result = features(block)
-            times_ms[turn, which] = (time.process_time() - start) * 1000 / seconds
-            last.append(result)
-    ours, theirs = np.median(times_ms, axis=0).tolist()
-    log_mel, gcc = (float(np.abs(a - b).max()) for a, b in zip(*last[-2:], strict=True))
-    print_result(
-        {
-            "ms_per_audio_s": {"fixed_point": round(ours, 2), "librosa": round(theirs, 2)},
-            "speed_up": round(theirs / ours, 2),
-            "largest_difference": {"log_mel_db": round(log_mel, 4), "gcc_phat": round(gcc, 4)},
-        }
-    )
-
-
-if __name__ == "__main__":
-    run_command(front_end_speed)
+    ours, theirs = fixed_point(), with_librosa()
+    contenders = {
+        "fixed_point": lambda: deque(map(ours, blocks), maxlen=0),
+        "librosa": lambda: deque(map(theirs, blocks), maxlen=0),
+    }
+    cost_ms = cpu_ms_per_audio_s(contenders, seconds, rounds)
+    pairs = zip(ours(blocks[0]), theirs(blocks[0]), strict=True)
+    log_mel, gcc = (round(float(np.abs(a - b).max()), 4) for a, b in pairs)
+    return {
+        "ms_per_audio_s": cost_ms,
+        "speed_up": round(cost_ms["librosa"] / cost_ms["fixed_point"], 2),
+        "largest_difference": {"log_mel_db": log_mel, "gcc_phat": gcc},
+    }

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import resample_poly
 
-from edge.commands.command_line import print_result, run_command
 from edge.demo.sounds import RATE_HZ, harmonics, seconds
 from edge.events.message import Message
 from firmware_config.geometry import unit_vector
+from tools.bench import Result
 from tools.field.rig import Scene, ms_per_s, open_rig
 from tools.scenes import Room, Source, render
 
@@ -42,7 +42,7 @@ def _open_events(messages: list[Message]) -> int:
     return sum({"start": 1, "end": -1}.get(each["phase"], 0) for each in messages)
 
 
-def growth(duration: float = 6) -> None:
+def run(duration: float = 6) -> Result:
     """Milliseconds of all threads for a second of audio, on a ring, with MQTT and the outbox on.
 
     `open` counts the events that were open at the end, which should be the sources.
@@ -60,8 +60,4 @@ def growth(duration: float = 6) -> None:
                 "ms_for_0_to_3_sources": ms_per_s([rig.process for rig in rigs], duration),
                 "open": [_open_events(rig.printed) for rig in rigs],
             }
-    print_result(result)
-
-
-if __name__ == "__main__":
-    run_command(growth)
+    return result

@@ -1,22 +1,20 @@
 """Start-up, a long file, and blocks from tiny to huge: time and memory of what runs on a device."""
 
-import subprocess
-import sys
 import tempfile
 import time
 import tracemalloc
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import numpy as np
 import soundfile
 
 from edge import Listener
-from edge.commands.command_line import print_result, run_command
 from edge.demo.scene import DEMO_ARRAY, SCENE_S, render_scene
 from edge.demo.sounds import RATE_HZ
 from firmware_config.array_file import PRESETS, load_array
+from tools.bench import Result
+from tools.bench.timing import command_usage, cpu_ms_per_audio_s
 from tools.field.rig import Scene, open_rig
 
 _COMMANDS = ("edge-run", "edge-profile")
@@ -27,16 +25,11 @@ _STARTS = 3
 
 def _on_file(program: str, audio: np.ndarray, repeats: int = 1) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        wav, usage = Path(folder, "in.wav"), Path(folder, "usage")
+        wav = Path(folder, "in.wav")
         with soundfile.SoundFile(wav, "w", RATE_HZ, audio.shape[1]) as file:
             for _ in range(repeats):
                 file.write(audio)
-        # A child of this process would count this one's memory as its own.
-        command: list[Any] = ["time", "-o", usage, "-f", "%e %U %S %M"]
-        command += [Path(sys.executable).with_name(program), wav, "--array", DEMO_ARRAY]
-        subprocess.run(command, check=True, capture_output=True)
-        wall_s, user_s, system_s, peak_kb = map(float, usage.read_text().split())
-    return {"wall_s": wall_s, "cpu_s": round(user_s + system_s, 2), "peak_mb": peak_kb // 977}
+        return command_usage([program, wav, "--array", DEMO_ARRAY], Path(folder))._asdict()
 
 
 def _first_live_block_s(audio: np.ndarray) -> float:
@@ -50,10 +43,9 @@ def _first_live_block_s(audio: np.ndarray) -> float:
 
 def _in_blocks(listener: Listener, audio: np.ndarray, size: int) -> float:
     listener.reset()
-    began_s = time.process_time()
-    for start in range(0, len(audio), size):
-        listener.process(audio[start : start + size])
-    return round((time.process_time() - began_s) * 1000 * RATE_HZ / len(audio), 1)
+    blocks = np.split(audio, range(size, len(audio), size))
+    contender = {"blocks": lambda: [*map(listener.process, blocks)]}
+    return cpu_ms_per_audio_s(contender, len(audio) / RATE_HZ)["blocks"]
 
 
 def _blocks(audio: np.ndarray) -> dict[str, float]:
@@ -69,7 +61,7 @@ def _blocks(audio: np.ndarray) -> dict[str, float]:
     return result
 
 
-def sizes(minutes: float = 60) -> None:
+def run(minutes: float = 60) -> Result:
     """On the demo's scene, over and over. It needs GNU time."""
     audio = render_scene(load_array(DEMO_ARRAY)).astype(np.float32)
     start_up_s = {
@@ -78,15 +70,9 @@ def sizes(minutes: float = 60) -> None:
     }
     start_up_s["edge-run, live"] = median(_first_live_block_s(audio) for _ in range(_STARTS))
     repeats = round(minutes * 60 / SCENE_S)
-    print_result(
-        {
-            "start_up_s": start_up_s,
-            "long_file": {program: _on_file(program, audio, repeats) for program in _COMMANDS},
-            "int16_blocks_ms_per_audio_s": _blocks((audio * 32767).astype(np.int16)),
-            "float_blocks_ms_per_audio_s": _blocks(audio),
-        }
-    )
-
-
-if __name__ == "__main__":
-    run_command(sizes)
+    return {
+        "start_up_s": start_up_s,
+        "long_file": {program: _on_file(program, audio, repeats) for program in _COMMANDS},
+        "int16_blocks_ms_per_audio_s": _blocks((audio * 32767).astype(np.int16)),
+        "float_blocks_ms_per_audio_s": _blocks(audio),
+    }

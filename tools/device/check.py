@@ -16,11 +16,11 @@ from edge.demo.scene import SCENE_S, TRUTH, DemoSource
 from firmware_config.array_file import load_array
 from firmware_config.errors import CheckFailed
 from firmware_config.provision.layout import JETPACKS
-from tools import front_end_digest
-from tools.aarch64 import Emulator, run
-from tools.device_root import DeviceRoot
+from tools.device import front_end_digest
+from tools.device.emulator import Emulator, run
+from tools.device.root import DeviceRoot
 
-_CARD = Path(__file__).parents[1] / "tests/support/card.c"
+_CARD = Path(__file__).parents[2] / "tests/support/card.c"
 _LISTEN_S = 6
 
 
@@ -85,7 +85,7 @@ def _check_service(emulator: Emulator, root: DeviceRoot, work: Path) -> None:
     emulator.compile_library(_CARD, work / "card.so", "-lasound")
     (work / "alsa.conf").write_text(
         f'pcm_type.card {{ lib "{work}/card.so" }}\n'
-        f'pcm.mic {{ type card; setup "{demo.rate_hz} {demo.channels} S16_LE {work}" }}\n'
+        f'pcm.mic {{ type card; setup "{demo.rate_hz} {demo.channels} S16_LE 0 {work}" }}\n'
     )
     output = emulator.run(*service, "listen", ALSA_CONFIG_PATH=str(work / "alsa.conf"))
     heard = _ends(output)

@@ -7,12 +7,12 @@ import numpy as np
 from typer import Option
 
 from edge import Listener, Message
-from edge.commands.command_line import print_result, run_command
 from edge.demo.sounds import RATE_HZ
 from edge.inference.bundle import load_bundle
 from edge.inference.manifest import UNKNOWN
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
+from tools.bench import Result
 from tools.scenes import Room, Source, diffuse_noise, render
 from tools.score_scenes import by_event, error_deg
 from tools.tuning_scenes import clips_by_class, stretch
@@ -89,12 +89,12 @@ class Trials:
             return source, by_event(listener.process(audio) + listener.flush())
 
 
-def accuracy(
+def run(
     sounds: list[Path],
     unfamiliar: Annotated[Path, Option(help="Clips of kinds that the model never met.")],
     model: Path | None = None,
     seed: int = 0,
-) -> None:
+) -> Result:
     """SOUNDS hold <class>/<clip>, and must not have been trained on."""
     clips = clips_by_class(sounds, load_bundle(model).manifest.classes)
     lasting = [clips[name] for name in ("speech", "siren", "chainsaw", "baby_cry") if name in clips]
@@ -105,8 +105,4 @@ def accuracy(
         "unfamiliar": trials.unfamiliar(read_folder(unfamiliar, RATE_HZ)),
         "steady_noise": trials.steady_noise(),
     }
-    print_result(result)
-
-
-if __name__ == "__main__":
-    run_command(accuracy)
+    return result

@@ -1,4 +1,4 @@
-"""Write the inputs of tools.breadth into the current folder."""
+"""Clips, recordings and label files for the `commands` case, in a usual and a large size."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from scipy.signal import resample_poly
 
 from edge.demo import sounds
 from firmware_config.array_file import load_array
-from tools.calibration_scenes import Conditions, protocol, record
+from tools.bench.calibration_scenes import Conditions, protocol, record
 from train.evaluation.labels import TAU_CLASSES
 
 _TAU_HEADER = "sound_event_recording,start_time,end_time,ele,azi,dist\n"
@@ -69,15 +69,11 @@ def _write(path: Path, text: str) -> None:
     path.write_text(text)
 
 
-def main() -> None:
+def write_inputs(folder: Path) -> None:
     rng = np.random.default_rng(0)
     for size, times in (("usual", 1), ("large", 10)):
-        write_clips(Path(f"clips-{size}"), 20 * times, rng)
-        write_2019_labels(Path(f"2019-{size}"), 10 * times, rng)
-        write_2023_labels(Path(f"2023-{size}"), times, rng)
-    write_bursts(Path("bursts-usual.wav"), "respeaker-usb", 15, 1, 1, rng)
-    write_bursts(Path("bursts-large.wav"), "uma-16", 30, 3, 6, rng)
-
-
-if __name__ == "__main__":
-    main()
+        write_clips(folder / f"clips-{size}", 20 * times, rng)
+        write_2019_labels(folder / f"2019-{size}", 10 * times, rng)
+        write_2023_labels(folder / f"2023-{size}", times, rng)
+    write_bursts(folder / "bursts-usual.wav", "respeaker-usb", 15, 1, 1, rng)
+    write_bursts(folder / "bursts-large.wav", "uma-16", 30, 3, 6, rng)

@@ -5,13 +5,13 @@ import time
 
 from websockets.sync.client import connect
 
-from edge.commands.command_line import print_result, run_command
 from edge.demo.scene import SCENE_S
 from tests.support.view import viewing
+from tools.bench import Result
 from tools.field.rig import cpu_s
 
 
-def view_cost(scenes: int = 3) -> None:
+def run(scenes: int = 3) -> Result:
     """Both runs play at the same time, so that they meet the same machine."""
     with (
         viewing("--demo") as (unwatched, _),
@@ -27,8 +27,4 @@ def view_cost(scenes: int = 3) -> None:
             received += len(page.recv())
         cpu = {name: (cpu_s(pid) - before_s[name]) * 1000 / seconds for name, pid in runs.items()}
     rounded = {name: round(each, 1) for name, each in cpu.items()}
-    print_result({"cpu_ms_per_s": rounded, "page_kb_per_s": round(received / seconds / 1000, 1)})
-
-
-if __name__ == "__main__":
-    run_command(view_cost)
+    return {"cpu_ms_per_s": rounded, "page_kb_per_s": round(received / seconds / 1000, 1)}

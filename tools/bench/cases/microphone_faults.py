@@ -9,9 +9,9 @@ import numpy as np
 import soundfile
 
 from edge import Listener, Message
-from edge.commands.command_line import print_result, run_command
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
+from tools.bench import Result
 from tools.scene_files import array_path, read_truth, scene_paths
 from tools.score_scenes import Tally
 
@@ -51,7 +51,7 @@ def hear(array: Array, audio: np.ndarray, rate_hz: int) -> Heard:
     return heard
 
 
-def measure(scenes: Path, microphones: int = 6, most_scenes: int = 24, seed: int = 0) -> None:
+def run(scenes: Path, microphones: int = 6, most_scenes: int = 24, seed: int = 0) -> Result:
     """In every other scene the fault is there from the start; in the rest it begins at random."""
     rng = np.random.default_rng(seed)
     tallies: dict[str, Tally] = defaultdict(Tally)
@@ -82,8 +82,4 @@ def measure(scenes: Path, microphones: int = 6, most_scenes: int = 24, seed: int
         if reported := [each for each in delays_s[name] if each < np.inf]:
             row["longest_delay_s"] = round(max(reported), 2)
         result[name] = row | {"unreported": delays_s[name].count(np.inf)}
-    print_result(result)
-
-
-if __name__ == "__main__":
-    run_command(measure)
+    return result

@@ -17,12 +17,12 @@ from calibrate.measure import measure
 from calibrate.shape import Spacing
 from calibrate.wavefront import centred, nearest_turn, spacings
 from edge import Listener
-from edge.commands.command_line import print_result, run_command
 from edge.pipeline.blas import OneBlasThread
 from firmware_config.array import Array
 from firmware_config.errors import CheckFailed, EdgeError
 from firmware_config.geometry import angle_deg, unit_vector
-from tools.calibration_scenes import Conditions, protocol, random_array, record
+from tools.bench import Result
+from tools.bench.calibration_scenes import Conditions, protocol, random_array, record
 
 _VARIED, _LEVEL = (-30.0, 50.0), (-5.0, 5.0)
 _RING = 0.0463 * unit_vector(60 * np.arange(6), 0)
@@ -115,11 +115,11 @@ def _direction_error_deg(array: Array, scene: np.ndarray, sources: np.ndarray) -
     return float(angle_deg(sources, heard).min(axis=1).mean())
 
 
-def trials(
+def run(
     case: Annotated[str, Argument(help=" | ".join(CASES))] = "protocol",
     count: int = 100,
     first_seed: Annotated[int, Option(help="Seeds under 1000 are for tuning.")] = 1000,
-) -> None:
+) -> Result:
     if case not in CASES:
         raise EdgeError(f"{case}: no such case; choose one of {', '.join(CASES)}")
     logging.getLogger("edge").setLevel(logging.WARNING)
@@ -133,8 +133,4 @@ def trials(
     for name in sorted({name for row in rows.values() for name in row} - {"outcome"}):
         values = [row[name] for row in rows.values() if name in row]
         summary[name] = {"median": round(np.median(values), 2), "worst": round(max(values), 2)}
-    print_result(summary)
-
-
-if __name__ == "__main__":
-    run_command(trials)
+    return summary

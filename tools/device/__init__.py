@@ -1,0 +1,1 @@
+"""Check a device's package without the device, under qemu."""
