@@ -5,10 +5,9 @@ import json
 import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import typer
-from typer.core import TyperOption
 
 from firmware_config.errors import CheckFailed, EdgeError
 
@@ -19,19 +18,8 @@ def run_command(command: Callable[..., None]) -> None:
         logging.getLogger(package).setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # An ASCII terminal has no degree sign.
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.command()(command)
-    program = typer.main.get_command(app)
-    program.params.append(
-        TyperOption(
-            param_decls=["--version"],
-            is_flag=True,
-            is_eager=True,
-            expose_value=False,
-            callback=_print_version,
-            help="Show the version and exit.",
-        )
-    )
+    program = _program(command)
+    program.params += _program(_shared_options).params
     try:
         program()
     except (EdgeError, OSError) as error:
@@ -39,12 +27,31 @@ def run_command(command: Callable[..., None]) -> None:
         sys.exit(1 if isinstance(error, CheckFailed) else 2)
 
 
-def _print_version(_context: object, _option: object, given: bool) -> None:
+def _program(command: Callable[..., None]) -> Any:
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command()(command)
+    return typer.main.get_command(app)
+
+
+def _print_version(given: bool) -> None:
     if given:
         from importlib.metadata import version  # Slow to import, and seldom needed.
 
         print(f"edge-seld {version('edge-seld')}")
         raise typer.Exit
+
+
+_VERSION = typer.Option(
+    "--version",
+    callback=_print_version,
+    is_eager=True,
+    expose_value=False,
+    help="Show the version and exit.",
+)
+
+
+def _shared_options(version: Annotated[bool, _VERSION] = False) -> None:
+    """Only its options are used."""
 
 
 def wants_json(as_json: bool) -> bool:
