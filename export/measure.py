@@ -14,10 +14,10 @@ from edge.inference.backend import INPUT_NAMES
 from edge.inference.manifest import ModelDescription, Precision
 from edge.inference.onnx_backend import OnnxBackend
 from edge.inference.reference import run_stream
-from train.clips.examples import Example
 from train.cores import usable_cores
 from train.models import Network
-from train.scoring import held_out_scores, step_outputs
+from train.run import Example, step_outputs
+from train.scoring import held_out_scores
 
 
 def steps_of(example: Example, description: ModelDescription) -> np.ndarray:

@@ -14,9 +14,9 @@ from edge.inference.manifest import PRECISIONS, ModelDescription
 from edge.inference.onnx_backend import OnnxBackend
 from edge.inference.reference import run_stream
 from export.measure import steps_of
-from train.clips.clip import Clip
 from train.clips.examples import Examples
 from train.clips.library import Library
+from train.sets.clip import Clip
 
 _MAKERS = (sounds.siren, sounds.phone, sounds.knock, sounds.hiss)
 _STREAMS, _STEPS = 8, 10

@@ -13,9 +13,9 @@ import soundfile
 from typer import Option
 
 from edge.commands.command_line import run_command
-from train.clips.folders import read_clip
 from train.clips.training import RATE_HZ
 from train.cores import on_all_cores
+from train.sets.folders import read_clip
 
 _LONGEST_S = 6
 _ONE_CRY_IN = 8

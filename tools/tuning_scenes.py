@@ -16,8 +16,8 @@ from edge.commands.command_line import run_command
 from edge.demo.sounds import RATE_HZ, hiss, seconds
 from firmware_config.geometry import unit_vector
 from tools.scenes import Room, Source, render
-from train.clips.clip import Clip
-from train.clips.folders import read_folder
+from train.sets.clip import Clip
+from train.sets.folders import read_folder
 
 KINDS = ("mild", "hard", "talkers", "moving")
 

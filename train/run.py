@@ -1,9 +1,10 @@
 """A training run's folder: the model's description, its weights and its held-out examples."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -13,13 +14,18 @@ from pydantic import BaseModel
 from edge.inference.bundle import MANIFEST_NAME
 from edge.inference.manifest import ModelDescription
 from firmware_config.errors import EdgeError
-from train.clips.examples import Example
 from train.curves import draw_curves
 from train.models import Network, build_network
 
 WEIGHTS_NAME = "weights.npz"
 _RECORD_NAME = "run.json"
 _HELD_OUT_NAME = "held_out.npz"
+
+
+class Example(NamedTuple):
+    features: np.ndarray  # (2, memory_steps * step_frames, bands), zero past `steps`
+    label: Any  # A class's number; or, for a fixed-array model, the window's targets.
+    steps: int
 
 
 class _Record(BaseModel):
@@ -82,3 +88,22 @@ def load_run(folder: Path) -> Run:
             "run edge-train with this folder as --out"
         ) from error
     return Run(description, network.eval(), [Example(*row) for row in zip(*columns, strict=True)])
+
+
+def step_outputs(
+    network: Network, description: ModelDescription, examples: Sequence[Example]
+) -> list[np.ndarray]:
+    """For each example, (steps, outputs) from one pass over the whole of it."""
+    network.eval()
+    results, size = (
+        [],
+        1 if description.fixed_array else 64,
+    )  # A window alone already fills the cache.
+    with torch.inference_mode():
+        for start in range(0, len(examples), size):
+            batch = examples[start : start + size]
+            features = torch.from_numpy(np.array([each.features for each in batch], np.float32))
+            scores, _ = network.scores(features, network.initial_state(len(batch)))
+            by_step = scores.reshape(len(batch), description.memory_steps, -1).numpy()
+            results += [rows[: each.steps] for rows, each in zip(by_step, batch, strict=True)]
+    return results

@@ -7,14 +7,14 @@ from typing import Any
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
 from train.clips.background import read_background
+from train.clips.from_set import cut_libraries
 from train.clips.library import read_libraries, with_synthetic
 from train.clips.start import SCRATCH, STARTER
 from train.clips.training import RATE_HZ, train_on_clips
-from train.fixed_array.recipe import make_recipe
 from train.fixed_array.training import train_fixed_array
 from train.models import CAUSAL, check_model_name
+from train.models.recipe import make_recipe
 from train.sets.choose import is_data_set, read_data_set
-from train.sets.clips import cut_libraries
 
 _CAUSAL_MINUTES = 10
 

@@ -15,7 +15,7 @@ from edge.audio.file import FileSource
 from firmware_config.array_file import PRESETS, load_array
 from firmware_config.errors import EdgeError
 from firmware_config.settings import load_settings
-from train.evaluation.labels import TAU_CLASSES, read_frames, read_tau_predictions, read_tau_spans
+from train.sets.labels import TAU_CLASSES, read_frames, read_tau_predictions, read_tau_spans
 
 FORMS = [
     *((container, "PCM_16") for container in ("WAV", "WAVEX", "RF64", "W64", "FLAC", "AIFF")),

@@ -6,8 +6,8 @@ from edge.inference.fixed_array import FixedArray, Standardisation
 from edge.inference.manifest import ModelDescription
 from export.measure import calibration_feeds
 from firmware_config.array_file import load_array
-from train.clips.examples import Example
-from train.fixed_array.recipe import make_recipe
+from train.models.recipe import make_recipe
+from train.run import Example
 
 TINY = {"width": 4, "gru_units": 8, "mel_bands": 32, "batch": 4}
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from train.clips.clip import NotAudio
-from train.clips.folders import read_clip
+from train.sets.clip import NotAudio
+from train.sets.folders import read_clip
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])

@@ -9,7 +9,7 @@ import pytest
 from firmware_config.errors import EdgeError
 from tests.support.commands import assert_refused, run
 from train.evaluation import dcase2019, dcase2023
-from train.evaluation.labels import (
+from train.sets.labels import (
     Label,
     read_frames,
     read_tau_predictions,

@@ -9,8 +9,8 @@ import soundfile
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
 from train.evaluation.files import paired_files
-from train.evaluation.labels import files_by_stem, read_tau_predictions, read_tau_spans
 from train.sets.directions import read_direction_set
+from train.sets.labels import files_by_stem, read_tau_predictions, read_tau_spans
 
 HEADER = "sound_event_recording,start_time,end_time,ele,azi,notes\n"
 

@@ -5,10 +5,10 @@ import torch
 
 from firmware_config.errors import EdgeError
 from tests.support.models import TINY, untrained
-from train.evaluation.labels import TAU_CLASSES
-from train.fixed_array.recipe import make_recipe
 from train.models import build_network
+from train.models.recipe import make_recipe
 from train.models.trunks import EfficientChannelAttention, Residual
+from train.sets.labels import TAU_CLASSES
 
 
 def weights(module):

@@ -8,10 +8,10 @@ from edge.fixed_array.features import FeatureExtractor
 from edge.frontend.stream import SpectrumStream
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
-from train.fixed_array.recipe import Recipe
+from train.clips.from_set import cut_libraries
+from train.models.recipe import Recipe
 from train.sets.cache import FeatureCache
 from train.sets.choose import read_data_set
-from train.sets.clips import cut_libraries
 
 
 def names(data):

@@ -15,15 +15,15 @@ from edge.inference.manifest import ModelDescription
 from firmware_config.errors import EdgeError
 from tests.support.commands import run
 from train.clips.background import read_background
-from train.clips.examples import Example, Examples
-from train.clips.folders import read_clip
+from train.clips.examples import Examples
 from train.clips.library import read_libraries, with_synthetic
-from train.clips.muon import Muon
 from train.clips.scoring import choose_thresholds, confusions
 from train.clips.start import starting_network
 from train.models import build_network
 from train.models.causal import USUAL_SIZE, Size
-from train.run import load_run
+from train.muon import Muon
+from train.run import Example, load_run
+from train.sets.folders import read_clip
 from train.training import train
 
 DESCRIPTION = ModelDescription(model="causal", classes=("a",), thresholds={"a": 0.5})

@@ -9,7 +9,7 @@ from scipy.signal import resample_poly
 from edge.demo import sounds
 from firmware_config.array_file import load_array
 from tools.bench.calibration_scenes import Conditions, protocol, record
-from train.evaluation.labels import TAU_CLASSES
+from train.sets.labels import TAU_CLASSES
 
 _TAU_HEADER = "sound_event_recording,start_time,end_time,ele,azi,dist\n"
 

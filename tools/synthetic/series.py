@@ -7,8 +7,8 @@ from numpy.random import Generator
 from scipy.signal import resample
 
 from edge.demo.sounds import RATE_HZ
-from train.clips.clip import Clip
 from train.clips.other_sounds import in_turn, log_uniform, overlaid
+from train.sets.clip import Clip
 
 _LONGEST_S = 4
 

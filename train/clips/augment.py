@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft
 
-from train.clips.clip import Clip, split_at_pauses
+from train.sets.clip import Clip, split_at_pauses
 
 _FADE_SAMPLES = 96
 _LEVEL_SAMPLES = 320

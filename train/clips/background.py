@@ -11,9 +11,9 @@ from edge.inference.backend import Backend
 from edge.inference.manifest import UNKNOWN, ModelDescription
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
-from train.clips.clip import Clip, NotAudio, make_clip, read_pieces
-from train.clips.folders import visible_files
 from train.evaluation.predict import event_histories
+from train.sets.clip import Clip, NotAudio, make_clip, read_pieces
+from train.sets.folders import visible_files
 
 log = logging.getLogger(__name__)
 

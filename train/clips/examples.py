@@ -1,7 +1,7 @@
 """Render one source in a room, with noise and often a rival, into the features the device makes."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -16,6 +16,7 @@ from edge.localize.beam import Beam
 from train.clips import augment
 from train.clips.library import Library
 from train.clips.rooms import RESPONSE_S, Room, random_room
+from train.run import Example
 
 _UNKNOWN_SHARE = 0.27
 _WARPED_SHARE = 0.04
@@ -24,12 +25,6 @@ _ELSEWHERE_SHARE = 0.45
 _LEAD_FRAMES = 16  # Noise before the sound, from which the floor is taken.
 _ROOMS = 48
 _AIM_ERROR = 0.05  # Radians by which a track misses its source, in each axis.
-
-
-class Example(NamedTuple):
-    features: np.ndarray  # (2, memory_steps * step_frames, bands), zero past `steps`
-    label: Any  # A class's number; or, for an fixed-array model, the window's targets.
-    steps: int
 
 
 class _Sound(NamedTuple):

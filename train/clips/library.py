@@ -9,10 +9,10 @@ import numpy as np
 
 from edge.inference.manifest import UNKNOWN
 from firmware_config.errors import EdgeError
-from train.clips.clip import Clip
-from train.clips.folders import class_folders, class_name, read_folder
 from train.clips.other_sounds import other_clips
 from train.cores import on_all_cores
+from train.sets.clip import Clip
+from train.sets.folders import class_folders, class_name, read_folder
 
 _LEAST_CLIPS = 3
 _SYNTHETIC_SHARE, _SYNTHETIC_UNKNOWN_SHARE = 0.3, 0.45

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.signal import iirpeak, lfilter
 
 from edge.demo.sounds import RATE_HZ, harmonics, seconds, struck
-from train.clips.clip import Clip, make_clip
+from train.sets.clip import Clip, make_clip
 
 _CLIPS_OF_A_KIND = 30
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.classify.posterior_smoothing import PosteriorSmoothing
 from edge.inference.manifest import UNKNOWN, ModelDescription
-from train.clips.examples import Example
+from train.run import Example
 
 _MOST_UNKNOWN_NAMED = 0.05  # At any moment. Kinds of sound that it never met fare far worse.
 _THRESHOLDS = [step / 20 for step in range(6, 19)]

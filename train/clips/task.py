@@ -11,12 +11,12 @@ from torch.utils.data import DataLoader
 
 from edge.inference.manifest import ModelDescription
 from train.clips.batches import Batch, Batches
-from train.clips.examples import Example
 from train.clips.library import Library
-from train.clips.muon import Muon
 from train.cores import usable_cores
 from train.fit import Budget, Task
 from train.models.causal import Causal
+from train.muon import Muon
+from train.run import Example
 
 _WEIGHT_DECAY = 0.1
 _WARM_UP_SHARE = 0.03

@@ -10,7 +10,7 @@ import torch
 from edge.frontend.settings import FrontEndSettings
 from edge.inference.manifest import ModelDescription
 from train.clips.background import Background, false_names_per_hour
-from train.clips.examples import Example, Examples
+from train.clips.examples import Examples
 from train.clips.library import Library
 from train.clips.scoring import choose_thresholds, confusions, naming_scores
 from train.clips.start import knows_every_class, starting_network
@@ -20,8 +20,7 @@ from train.evaluation.model import TorchBackend
 from train.fit import check_resumable, digest, fit, is_first_process
 from train.models import CAUSAL
 from train.models.causal import USUAL_SIZE, Causal
-from train.run import Run, prepare_folder
-from train.scoring import step_outputs
+from train.run import Example, Run, prepare_folder, step_outputs
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from firmware_config.atomic import check_new_or_empty
 from firmware_config.errors import EdgeError, needs_extra
 from firmware_config.settings import PrecisionChoice
 from train.evaluation.files import paired_files, read_pairs, reference_classes
-from train.evaluation.labels import Label
+from train.sets.labels import Label
 from train.sets.layout import MetricsName, SplitName
 
 

@@ -15,13 +15,13 @@ from firmware_config.settings import PrecisionChoice
 from train.cores import on_all_cores
 from train.evaluation import dcase2019, dcase2023
 from train.evaluation.choose import open_model
-from train.evaluation.labels import FRAMES_PER_S, TAU_FRAMES, frame_labels, tau_labels
 from train.evaluation.matching import WITHIN_DEG, as_table
 from train.evaluation.predict import predict_any_array, predict_bound
-from train.fixed_array.angles import as_told, errors_deg, to_cells
 from train.progress import tracked
+from train.sets.angles import as_told, errors_deg, to_cells
 from train.sets.cache import FeatureCache
 from train.sets.choose import read_data_set
+from train.sets.labels import FRAMES_PER_S, TAU_FRAMES, frame_labels, tau_labels
 from train.sets.layout import DataSet, MetricsName, SplitName
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from train.evaluation.labels import TAU_CLASSES, TAU_FRAMES
 from train.evaluation.matching import WITHIN_DEG, Labels, as_table, match, ratio, seld_score
+from train.sets.labels import TAU_CLASSES, TAU_FRAMES
 
 _SEGMENT_FRAMES = 50
 

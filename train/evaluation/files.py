@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from firmware_config.errors import EdgeError
-from train.evaluation.labels import (
+from train.sets.labels import (
     TAU_CLASSES,
     Label,
     files_by_stem,
@@ -14,8 +14,8 @@ from train.evaluation.labels import (
     read_tau_spans,
     tau_labels,
 )
-from train.evaluation.table import rows
 from train.sets.layout import CLASSES_NAME, MetricsName
+from train.sets.table import rows
 
 _CLASSES_FROM_2022 = 13
 

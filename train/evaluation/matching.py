@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from firmware_config.geometry import unit_vector
-from train.evaluation.labels import Label
+from train.sets.labels import Label
 
 WITHIN_DEG = (5, 10, 15)
 Labels = Sequence[Label] | np.ndarray

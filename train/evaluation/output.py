@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from edge.recordings.figure_file import save_figure
 from firmware_config.atomic import write_atomically
 from train.evaluation.dcase2019 import rounded
-from train.evaluation.labels import FRAMES_PER_S
 from train.evaluation.matching import Labels, as_table
+from train.sets.labels import FRAMES_PER_S
 from train.sets.layout import MetricsName
 
 _PANELS = (("class", None), ("azimuth (°)", (-185, 185)), ("elevation (°)", (-92, 92)))

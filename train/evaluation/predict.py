@@ -16,7 +16,7 @@ from edge.inference.backend import Backend
 from edge.inference.manifest import UNKNOWN, ModelDescription
 from firmware_config.array import Array
 from train.evaluation.choose import Model
-from train.fixed_array.angles import angles_of
+from train.sets.angles import angles_of
 from train.sets.cache import Features
 
 _UNDIVIDED_FRAMES = 6016  # A minute of TDCAM's. Longer files are still cut, to bound memory.

@@ -9,8 +9,8 @@ from edge.inference.fixed_array import FixedArray, Input, Standardisation
 from edge.inference.manifest import ModelDescription
 from firmware_config.errors import EdgeError
 from firmware_config.geometry import SPEED_OF_SOUND_M_S, Geometry
-from train.fixed_array.angles import as_told, to_cells
-from train.fixed_array.recipe import Recipe
+from train.models.recipe import Recipe
+from train.sets.angles import as_told, to_cells
 from train.sets.cache import Features
 from train.sets.layout import DataSet
 

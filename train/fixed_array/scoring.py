@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge.inference.manifest import ModelDescription
-from train.clips.examples import Example
-from train.fixed_array.angles import angles_of, errors_deg
+from train.run import Example
+from train.sets.angles import angles_of, errors_deg
 
 
 def window_scores(

@@ -10,8 +10,8 @@ from torch.utils.data import IterableDataset, get_worker_info
 from edge.fixed_array.features import Standardiser
 from edge.inference.manifest import ModelDescription
 from firmware_config.geometry import Geometry
-from train.fixed_array.angles import as_told
-from train.fixed_array.recipe import Recipe
+from train.models.recipe import Recipe
+from train.sets.angles import as_told
 from train.sets.cache import Features
 from train.sets.layout import Recording
 

@@ -9,15 +9,14 @@ import numpy as np
 import torch
 
 from firmware_config.errors import EdgeError
-from train.clips.examples import Example
 from train.fit import check_resumable, digest, fit, is_first_process
 from train.fixed_array.describe import complete, describe_model
-from train.fixed_array.recipe import Recipe
+from train.fixed_array.scoring import window_scores
 from train.fixed_array.segments import Segments
 from train.fixed_array.task import Stage
 from train.models import build_fixed_array_network
-from train.run import Run, prepare_folder
-from train.scoring import held_out_scores, step_outputs
+from train.models.recipe import Recipe
+from train.run import Example, Run, prepare_folder, step_outputs
 from train.sets.cache import FeatureCache
 from train.sets.layout import DataSet
 
@@ -75,4 +74,4 @@ def train_fixed_array(
     examples = [Example(planes.astype(np.float16), targets, 1) for planes, targets in chosen]
     Run(description, network, examples).save(out)
     outputs = step_outputs(network, description, examples)
-    return {"stages": stages, **held_out_scores(description, examples, outputs)}
+    return {"stages": stages, **window_scores(description, examples, outputs)}

@@ -2,10 +2,10 @@
 
 from edge.inference.manifest import ModelDescription
 from firmware_config.errors import EdgeError
-from train.fixed_array.recipe import PRESETS, Recipe
 from train.models.causal import Causal
 from train.models.fixed_array import ClassWise, FixedArrayNetwork, Locator
 from train.models.network import Network
+from train.models.recipe import PRESETS, Recipe
 
 CAUSAL = "causal"
 MODELS = (CAUSAL, *PRESETS)

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from edge.inference.manifest import ModelDescription
-from train.fixed_array.recipe import Recipe
 from train.models.network import Network
+from train.models.recipe import Recipe
 from train.models.trunks import CrnnTrunk, VggTrunk
 
 _SHARPNESS = 8

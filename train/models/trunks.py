@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from train.fixed_array.recipe import Recipe
+from train.models.recipe import Recipe
 
 _MEL_POOLS, _BIN_POOLS = (4, 2, 2), (8, 8, 4)
 _MOST_MEL_BANDS = 256

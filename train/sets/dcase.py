@@ -10,7 +10,7 @@ from edge.inference.fixed_array import same_geometry
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
-from train.evaluation.labels import (
+from train.sets.labels import (
     TAU_CLASSES,
     files_by_stem,
     read_class_names,

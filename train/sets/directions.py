@@ -6,9 +6,9 @@ import numpy as np
 
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
-from train.evaluation.table import named_rows, numbers
 from train.sets.channel import read_first_microphone
 from train.sets.layout import ARRAY_NAME, DIRECTIONS_NAME, DataSet, Recording, SplitName
+from train.sets.table import named_rows, numbers
 
 _PARTS: dict[SplitName, tuple[float, float]] = {
     "train": (0, 0.7),

@@ -17,7 +17,7 @@ from firmware_config.array import Array
 from firmware_config.atomic import check_new_or_empty
 from firmware_config.geometry import Geometry
 from train.cores import on_all_cores
-from train.evaluation.labels import TAU_CLASSES
+from train.sets.labels import TAU_CLASSES
 from train.sets.layout import ARRAY_NAME, CLASSES_NAME, audio_format
 from train.synth.pickup import RATE_HZ, Pickup
 from train.synth.room import Room

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.signal import fftconvolve
 
 from firmware_config.geometry import Geometry, angle_deg, unit_vector
-from train.clips.clip import Clip
+from train.sets.clip import Clip
 from train.synth.pickup import RATE_HZ, Pickup
 from train.synth.room import Room
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from firmware_config.errors import EdgeError
-from train.clips.clip import Clip
-from train.clips.folders import read_classes
+from train.sets.clip import Clip
+from train.sets.folders import read_classes
 from train.synth.pickup import RATE_HZ
 
 log = logging.getLogger(__name__)

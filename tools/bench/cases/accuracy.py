@@ -16,8 +16,8 @@ from tools.bench import Result
 from tools.scenes import Room, Source, diffuse_noise, render
 from tools.score_scenes import by_event, error_deg
 from tools.tuning_scenes import clips_by_class, stretch
-from train.clips.clip import Clip
-from train.clips.folders import read_folder
+from train.sets.clip import Clip
+from train.sets.folders import read_folder
 
 _RING, _SQUARE, _TETRA = (
     Array(positions_m=load_array(name).positions_m)

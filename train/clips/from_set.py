@@ -8,10 +8,10 @@ from scipy.signal import resample_poly
 
 from edge.inference.manifest import UNKNOWN
 from firmware_config.errors import EdgeError
-from train.clips.clip import Clip, make_clip
 from train.clips.library import Library
 from train.progress import tracked
 from train.sets.channel import read_first_microphone
+from train.sets.clip import Clip, make_clip
 from train.sets.layout import DataSet, Recording
 
 _STEP_S = 0.02

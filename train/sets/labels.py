@@ -11,7 +11,7 @@ import numpy as np
 from firmware_config.errors import EdgeError
 from firmware_config.geometry import azimuth_elevation_deg
 from firmware_config.text_file import read_text
-from train.evaluation.table import (
+from train.sets.table import (
     THOUSANDS,
     check_width,
     named_rows,

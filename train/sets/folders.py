@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from firmware_config.errors import EdgeError
-from train.clips.clip import Clip, NotAudio, make_clip, read_pieces
+from train.sets.clip import Clip, NotAudio, make_clip, read_pieces
 
 log = logging.getLogger(__name__)
 
