@@ -1,1 +1,1 @@
-"""What each tracked sound is: its features, and the evidence for each class."""
+"""Class activity: for each track and step, how likely each kind of sound is to be sounding."""

@@ -1,5 +1,6 @@
-"""Which sources the settings want published: by class, and by where they are."""
+"""Which events the settings want published: by class, level, duration and direction."""
 
+import math
 from collections.abc import Callable
 
 from edge.events.detection import Detection
@@ -12,11 +13,10 @@ from firmware_config.settings import Settings
 
 def event_filter(
     settings: Settings, model: ModelDescription, array: Array
-) -> Callable[[Detection], bool] | None:
-    """None if every source is wanted."""
+) -> Callable[[Detection], bool]:
+    """An event starts once it passes, with the onset that it had all along."""
     classes, sectors = settings.classes, settings.ignore_sectors_deg
-    if not (classes or sectors):
-        return None
+    least_db = -math.inf if settings.min_level_db is None else settings.min_level_db
     labels = (*model.classes, UNKNOWN)
     for name in classes or ():
         if name not in labels:
@@ -26,7 +26,10 @@ def event_filter(
     def wanted(detection: Detection) -> bool:
         if classes and detection.label not in classes:
             return False
-        azimuth, _ = geometry.angles_deg(detection.direction)
+        duration_s = detection.last_heard_s - detection.onset_s
+        if detection.level_db < least_db or duration_s < settings.min_duration_s:
+            return False
+        azimuth, _ = detection.angles_deg(geometry)
         return azimuth is None or not any(
             (azimuth - first) % 360 <= (last - first) % 360 for first, last in sectors
         )

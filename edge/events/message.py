@@ -5,6 +5,8 @@ from typing import Literal, TypedDict
 from firmware_config.geometry import Ambiguity
 
 Phase = Literal["start", "update", "end"]
+EndedBy = Literal["silence", "background", "gap"]
+ALARMS = ("gunshot", "siren", "chainsaw", "baby_cry", "glass_break", "smoke_alarm")
 
 
 class Message(TypedDict):
@@ -23,3 +25,7 @@ class Message(TypedDict):
     offset: float | None
     t: float
     time: str
+    ended_by: EndedBy | None
+    bearing: float | None
+    bearing_sd: float | None
+    clip: str | None

@@ -1,4 +1,4 @@
-"""Turn sources into messages: one start, an update when name or direction changes, one end."""
+"""Turn detections into messages: one start, an update when name or direction changes, one end."""
 
 import math
 import secrets
@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from edge.events.detection import Detection
-from edge.events.message import Message, Phase
+from edge.events.message import EndedBy, Message, Phase
 from firmware_config.geometry import Geometry
 
-_TURNED_COSINE = math.cos(math.radians(2.5))
+_TURNED_COSINE = math.cos(math.radians(2.5))  # Less follows closer, with more updates.
 
 
 @dataclass
@@ -20,13 +20,14 @@ class _Event:
     told: Detection
     latest: Detection
     geometry: Geometry  # Of the microphones that last heard it.
+    told_rank: int = 0
 
 
 class EventWriter:
     def __init__(
         self, device: str, geometry: Geometry, wanted: Callable[[Detection], bool] | None = None
     ) -> None:
-        self._device, self.geometry, self._wanted = device, geometry, wanted
+        self._device, self.geometry, self._wanted = device, geometry, wanted or (lambda _: True)
         self._run = secrets.token_hex(4)
         self._events_started = self._messages_sent = 0
         self._open: dict[object, _Event] = {}
@@ -36,29 +37,45 @@ class EventWriter:
     ) -> list[Message]:
         """An open event that is not among `detections` has ended."""
         present = {detection.key for detection in detections}
-        ended = [self._open.pop(key) for key in list(self._open) if key not in present]
-        messages = [self._message(event, "end", now_s) for event in ended]
+        messages = [self._end(key, now_s) for key in list(self._open) if key not in present]
         for detection in detections:
             event = self._open.get(detection.key)
             if event is None:
-                if self._wanted and not self._wanted(detection):
-                    continue
-                event = self._open[detection.key] = self._start(detection, start_utc_s)
-                messages.append(self._message(event, "start", now_s))
-                continue
-            reshaped = self.geometry.rank != event.geometry.rank
-            event.latest, event.geometry = detection, self.geometry
-            turned = detection.direction.dot(event.told.direction) < _TURNED_COSINE
-            if turned or reshaped or detection.label != event.told.label:
+                if not detection.ended_by and self._wanted(detection):
+                    event = self._open[detection.key] = self._start(detection, start_utc_s)
+                    messages.append(self._message(event, "start", now_s))
+            elif not self._take(event, detection) or detection.ended_by:
+                messages.append(self._end(detection.key, now_s))
+            elif self._has_news(event):
                 messages.append(self._message(event, "update", now_s))
         return messages
 
     def finish(self, detections: list[Detection], now_s: float) -> list[Message]:
-        """End every open event, as it stands in `detections`."""
+        """The stream has stopped: end every open event, as it stands in `detections`."""
         for detection in detections:
             if event := self._open.get(detection.key):
-                event.latest = detection
-        return self.update([], now_s, 0)
+                self._take(event, detection)
+        return [self._end(key, now_s, "gap") for key in list(self._open)]
+
+    def _take(self, event: _Event, detection: Detection) -> bool:
+        """False for a new name that was not asked for. The event then ends under its old one."""
+        if detection.label != event.told.label and not self._wanted(detection):
+            return False
+        event.latest, event.geometry = detection, self.geometry
+        return True
+
+    def _has_news(self, event: _Event) -> bool:
+        told, latest = event.told, event.latest
+        return (
+            (latest.label, latest.is_located, event.geometry.rank)
+            != (told.label, told.is_located, event.told_rank)
+        ) or (latest.is_located and latest.direction.dot(told.direction) < _TURNED_COSINE)
+
+    def _end(self, key: object, now_s: float, cause: EndedBy = "silence") -> Message:
+        event = self._open.pop(key)
+        message = self._message(event, "end", now_s)
+        message["ended_by"] = event.latest.ended_by or cause
+        return message
 
     def _start(self, detection: Detection, start_utc_s: float) -> _Event:
         self._events_started += 1
@@ -69,9 +86,8 @@ class EventWriter:
 
     def _message(self, event: _Event, phase: Phase, now_s: float) -> Message:
         detection = event.told = event.latest
-        azimuth, elevation = event.geometry.angles_deg(detection.direction)
-        azimuth = None if detection.blind_to == "azimuth" else azimuth
-        elevation = None if detection.blind_to == "elevation" else elevation
+        event.told_rank = event.geometry.rank
+        azimuth, elevation = detection.angles_deg(event.geometry)
         self._messages_sent += 1
         return {
             "schema": 1,
@@ -92,4 +108,8 @@ class EventWriter:
             "offset": round(detection.last_heard_s, 3) if phase == "end" else None,
             "t": round(now_s, 3),
             "time": event.time,
+            "ended_by": None,
+            "bearing": None,
+            "bearing_sd": None,
+            "clip": None,
         }

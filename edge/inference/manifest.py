@@ -16,11 +16,12 @@ PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "int8")
 
 
 class Normalisation(BaseModel):
-    """Log-mel is mapped to [0, 1], from `range_db` below the loudest band so far up to it."""
+    """Log-mel is mapped to [0, 1], from `range_db` below the loudest band of late up to it."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     range_db: float = Field(64.0, gt=0)
+    release_db: float = Field(0.0, ge=0)  # By which that level falls at each step.
 
 
 class ModelDescription(BaseModel):
@@ -32,6 +33,7 @@ class ModelDescription(BaseModel):
     model_settings: dict[str, Any] = {}
     classes: tuple[str, ...]  # `causal` has one more output, the last, for `unknown`.
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
+    multi_label: bool = False  # Whether `causal` gives each class's own probability, or a softmax.
     front_end: FrontEndSettings = FrontEndSettings()
     normalisation: Normalisation = Normalisation()
     step_frames: int = Field(8, ge=4, multiple_of=4)  # Frames in one call of the network.
@@ -77,7 +79,7 @@ class ModelDescription(BaseModel):
 
     @property
     def track_thresholds(self) -> list[float]:
-        """For an fixed-array model. One that names nothing has a track that is always active."""
+        """In the order of the outputs. A model that names nothing has one, always active."""
         return [self.thresholds[name] for name in self.classes] or [0.0]
 
 

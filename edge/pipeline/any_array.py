@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from edge.classify.classifier import Classifier
-from edge.events.detection import Detection, FrameClock, level_db
+from edge.events.detection import Detection, FrameClock
+from edge.events.segmenter import Segmenter
 from edge.frontend.stft import Spectra
 from edge.inference.backend import Backend
 from edge.inference.manifest import ModelDescription
 from edge.localize.block import BLOCK_FRAMES, split_blocks
-from edge.localize.track import Track
 from edge.localize.tracker import Tracker
 from firmware_config.geometry import Geometry
 
@@ -22,9 +22,10 @@ class AnyArrayDetector:
         source_rate_hz: int,
         clock: FrameClock,
     ) -> None:
-        self._front_end, self._clock, self._frames = description.front_end, clock, 0
+        self._frames = 0
         self.tracker = Tracker(geometry, description.front_end, source_rate_hz)
         self.classifier = Classifier(description, backend, len(geometry.positions_m))
+        self.segmenter = Segmenter(description, clock)
         self._geometry = geometry
         self._some_microphones: tuple[int, ...] | None = None
 
@@ -45,34 +46,24 @@ class AnyArrayDetector:
         for block in split_blocks(spectra, self.tracker.beam.to_phasors, self._some_microphones):
             self._frames += BLOCK_FRAMES
             self.tracker.update(block)
-            self.classifier.update(block, self.tracker.sources)
-            yield self._frames, [self._detection(track) for track in self.tracker.sources]
+            activities = self.classifier.update(block, self.tracker.sources)
+            detections = self.segmenter.update(activities, self._frames)
+            for track in self.segmenter.background_tracks:
+                self.tracker.absorb(track)
+            yield self._frames, detections
 
     def drain(self) -> list[list[Detection]]:
         return []
 
     def settled(self) -> list[Detection]:
-        for evidence in self.classifier.evidence.values():
-            evidence.settle()
-        return [self._detection(track) for track in self.tracker.sources]
+        return self.segmenter.settle(self.classifier.settle())
 
     def interrupt(self) -> None:
         self._frames = 0
         self.tracker.interrupt()
         self.classifier.reset()
+        self.segmenter.reset()
 
     def reset(self) -> None:
         self.tracker.reset()
         self.interrupt()
-
-    def _detection(self, track: Track) -> Detection:
-        evidence = self.classifier.evidence[track]
-        return Detection(
-            key=track,
-            label=evidence.label,
-            confidence=evidence.confidence,
-            direction=track.reported,
-            level_db=level_db(track.loudest_power, self._front_end),
-            onset_s=self._clock(track.onset_frame),
-            last_heard_s=self._clock(track.offset_frame),
-        )

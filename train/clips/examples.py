@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from edge.classify.features import Normaliser, audible, shares, source_features
+from edge.classify.features import Normaliser, source_features
 from edge.frontend.fixed import to_q23
 from edge.frontend.gcc import phasors
 from edge.frontend.mel import LogMel
 from edge.frontend.stft import Spectra, Stft
 from edge.inference.manifest import ModelDescription
 from edge.localize.beam import Beam
+from edge.localize.masks import audible, divide_bins
 from train.clips import augment
 from train.clips.library import Library
 from train.clips.rooms import RESPONSE_S, Room, random_room
@@ -153,7 +154,7 @@ class Examples:
         aims = aims[: 2 if rival_from < len(summed) else 1]
         coherences = beam.steer(unit, aims).coherence
         coherences[1:, : max(0, rival_from - _LEAD_FRAMES)] = -1
-        own = shares(coherences)[0] * audible(power[_LEAD_FRAMES:], floor)
+        own = divide_bins(coherences)[0] * audible(power[_LEAD_FRAMES:], floor)
         _, log_mel = self._stages_for(microphones)
         return source_features(log_mel, summed[_LEAD_FRAMES:], heard.exponent, own)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edge.classify.posterior_smoothing import PosteriorSmoothing
+from edge.classify.posterior_smoothing import smoothing_for
 from edge.inference.manifest import UNKNOWN, ModelDescription
 from train.run import Example
 
@@ -18,12 +18,14 @@ _HEIGHT_COST = 0.15
 
 def labels_given(description: ModelDescription, probabilities: np.ndarray) -> list[str]:
     """The label after each step, and last the one at the end."""
-    evidence, labels = PosteriorSmoothing(description), []
-    for heard, row in enumerate(probabilities, start=1):
-        evidence.add(row, heard)
-        labels.append(evidence.label)
-    evidence.settle()
-    return [*labels, evidence.label]
+    smoothing, activities = smoothing_for(description), []
+    for row in probabilities:
+        smoothing.add(row)
+        activities.append(smoothing.activity[:-1])
+    smoothing.settle()
+    rows = np.array([*activities, smoothing.activity[:-1]])
+    peaks = np.maximum.accumulate(rows * (rows >= description.track_thresholds))
+    return [description.classes[each.argmax()] if each.any() else UNKNOWN for each in peaks]
 
 
 def choose_thresholds(

@@ -1,25 +1,30 @@
 import numpy as np
 
-from edge.classify.posterior_smoothing import PosteriorSmoothing
+from edge.classify.posterior_smoothing import smoothing_for
 from edge.inference.manifest import ModelDescription
 
 DESCRIPTION = ModelDescription(model="causal", classes=("a", "b"), thresholds={"a": 0.5, "b": 0.5})
 A, B, NEITHER = np.eye(3)
 
 
-def labels(rows):
-    evidence, given = PosteriorSmoothing(DESCRIPTION), []
-    for step, row in enumerate(rows):
-        evidence.add(row, step % DESCRIPTION.memory_steps + 1)
-        given.append(evidence.label)
-    evidence.settle()
-    return [*given, evidence.label]
+def activities(rows, **changes):
+    smoothing, given = smoothing_for(DESCRIPTION.model_copy(update=changes)), []
+    for row in rows:
+        smoothing.add(row)
+        given.append(smoothing.activity)
+    smoothing.settle()
+    return np.array([*given, smoothing.activity])
 
 
-def test_the_networks_last_word_on_a_stretch_stands():
-    assert labels([NEITHER] * 16 + [A] * 4)[-1] == "a"
+def test_one_step_alone_does_not_pass_a_threshold_and_two_classes_can():
+    assert activities([NEITHER, A * 0.95, NEITHER], multi_label=True)[:, 0].max() < 0.5
+    assert activities([A + B] * 3, multi_label=True)[-1, :2].min() > 0.8
 
 
-def test_a_name_outlasts_the_doubt_after_a_restart_and_follows_a_change_of_sound():
-    assert set(labels([A] * 24 + [NEITHER] * 4 + [A] * 20)[2:]) == {"a"}
-    assert labels([A] * 96 + [B] * 48)[-1] == "b"
+def test_a_single_label_networks_last_word_on_a_stretch_stands():
+    assert activities([NEITHER] * 16 + [A] * 4)[-1, 0] > 0.5
+
+
+def test_its_name_outlasts_the_doubt_after_a_restart_and_follows_a_change_of_sound():
+    assert activities([A] * 24 + [NEITHER] * 4 + [A] * 20)[2:, 0].min() > 0.5
+    assert activities([A] * 96 + [B] * 48)[-1, 1] > 0.5
