@@ -17,7 +17,7 @@ def event_filter(
     """An event starts once it passes, with the onset that it had all along."""
     classes, sectors = settings.classes, settings.ignore_sectors_deg
     least_db = -math.inf if settings.min_level_db is None else settings.min_level_db
-    labels = (*model.classes, UNKNOWN)
+    labels = (*model.with_labels(classes or ()).classes, UNKNOWN)
     for name in classes or ():
         if name not in labels:
             raise EdgeError(f"classes: the model has no class {name!r}; use {', '.join(labels)}")

@@ -1,12 +1,13 @@
 """`model.json`: all that is needed to feed a network and to read its output."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
 from edge.frontend.settings import FrontEndSettings
 from edge.inference.fixed_array import FixedArray
+from edge.inference.tagger import LABEL_THRESHOLD, Tagger
 from firmware_config.errors import EdgeError
 
 FORMAT_VERSION = 3
@@ -43,6 +44,7 @@ class ModelDescription(BaseModel):
     fixed_array: FixedArray | None = Field(
         None, validation_alias=AliasChoices("fixed_array", "bound")
     )
+    tagger: Tagger | None = None  # Only the wide model has one.
 
     @model_validator(mode="after")
     def _every_class_has_a_threshold(self) -> "ModelDescription":
@@ -62,6 +64,27 @@ class ModelDescription(BaseModel):
                 raise EdgeError(f"thresholds: {name} is {threshold}; use a value from 0 to 1")
         return self.model_copy(update={"thresholds": {**self.thresholds, **thresholds}})
 
+    def with_labels(self, names: Iterable[str]) -> "ModelDescription":
+        """Turn on those of `names` that are among the tagger's own labels, spelt as given."""
+        tagger, known = self.tagger, (*self.classes, UNKNOWN)
+        new = [name for name in dict.fromkeys(names) if name not in known]
+        added = [name for name in new if tagger and tagger.output_of(name) is not None]
+        thresholds = self.thresholds | dict.fromkeys(added, LABEL_THRESHOLD)
+        return self.model_copy(
+            update={"classes": (*self.classes, *added), "thresholds": thresholds}
+        )
+
+    @property
+    def streaming(self) -> "ModelDescription":
+        """The streaming network's own description, which in a wide model has fewer classes."""
+        if not self.tagger:
+            return self
+        classes = self.tagger.streaming_classes
+        thresholds = {name: self.thresholds.get(name, 1.0) for name in classes}
+        return self.model_copy(
+            update={"classes": classes, "thresholds": thresholds, "tagger": None}
+        )
+
     @property
     def step_shape(self) -> tuple[int, int, int, int]:
         """The network's input: one batch, planes, frames, bands."""
@@ -73,7 +96,7 @@ class ModelDescription(BaseModel):
     @property
     def output_shape(self) -> tuple[int, ...]:
         if not self.fixed_array:
-            return (1, 1, len(self.classes) + 1)
+            return (1, 1, len(self.streaming.classes) + 1)
         steps = self.fixed_array.window_frames // self.fixed_array.frames_per_output
         return (1, steps, len(self.classes) or 1, 4)
 
