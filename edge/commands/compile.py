@@ -33,7 +33,7 @@ def compile_engines(
         "tensorrt": engines.tensorrt_version,
         "gpu": engines.gpu.name,
         "folder": str(engines.store.folder),
-        "engines": {each.precision: each.notes() | {"bytes": len(each.plan)} for each in built},
+        "engines": {each.precision: each.report() for each in built},
         "fastest": best.precision if best else None,
     }
     print_result(result, as_json)

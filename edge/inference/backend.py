@@ -23,6 +23,7 @@ class Backend(ABC):
     precision: Precision
     features_shape: tuple[int, ...]
     scores_shape: tuple[int, ...]
+    tagger: "Backend | None" = None  # A wide model's second network, at the same precision.
 
     @abstractmethod
     def infer(self, features: np.ndarray, slot: int = 0) -> np.ndarray:
@@ -32,8 +33,9 @@ class Backend(ABC):
     def reset(self, slot: int = 0) -> None:
         """Start a new stream in `slot`."""
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        if self.tagger:
+            self.tagger.close()
 
     def __enter__(self: _Self) -> _Self:
         return self

@@ -1,8 +1,11 @@
-"""A bundle: a folder with a manifest and one ONNX file for each precision."""
+"""A bundle: a folder with a manifest and one ONNX file for each precision.
+
+A wide model has a second network, the tagger, whose files' names begin with `tagger.`.
+"""
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -12,6 +15,7 @@ from firmware_config.errors import EdgeError, describe, refuse_newer
 from firmware_config.text_file import read_text
 
 MANIFEST_NAME = "model.json"
+TAGGER_PREFIX = "tagger."
 STARTER = Path(__file__).parent.parent / "starter"
 _LARGEST_MB = 16
 _REPAIR = "copy the bundle again, or rerun edge-export"
@@ -21,9 +25,16 @@ _REPAIR = "copy the bundle again, or rerun edge-export"
 class Bundle:
     folder: Path
     manifest: Manifest
+    prefix: str = ""
+
+    @property
+    def tagger(self) -> "Bundle":
+        """The tagger's files, under the names that they would have in a bundle of their own."""
+        return replace(self, prefix=TAGGER_PREFIX)
 
     def read(self, name: str) -> bytes:
         """One of the bundle's files, checked against its checksum."""
+        name = self.prefix + name
         path = self.folder / name
         if name not in self.manifest.checksums:
             raise EdgeError(f"{self.folder}: this bundle has no {name}; rerun edge-export")

@@ -35,7 +35,13 @@ def open_backend(
     bundle.verify()
     opened = _open(bundle, backend, precision, slots, Path(state_dir or default_state_dir()))
     manifest = bundle.manifest
-    if (opened.features_shape, opened.scores_shape) != (manifest.step_shape, manifest.output_shape):
+    found = [
+        opened.features_shape,
+        opened.scores_shape,
+        opened.tagger and opened.tagger.scores_shape,
+    ]
+    tagger_shape = manifest.tagger and manifest.tagger.output_shape
+    if found != [manifest.step_shape, manifest.output_shape, tagger_shape]:
         opened.close()
         raise EdgeError(
             f"{bundle.folder}: the manifest does not fit the network; rerun edge-export"
@@ -58,7 +64,10 @@ def _open(
     from edge.inference.onnx_backend import OnnxBackend
 
     def open_in(chosen: Precision) -> Backend:
-        return OnnxBackend(bundle.read(f"{chosen}.onnx"), chosen, slots)
+        opened = OnnxBackend(bundle.read(f"{chosen}.onnx"), chosen, slots)
+        if bundle.manifest.tagger:
+            opened.tagger = OnnxBackend(bundle.tagger.read(f"{chosen}.onnx"), chosen)
+        return opened
 
     opened = open_in("fp32" if precision == "auto" else precision)
     # On a CPU, FP16 never pays, and INT8 only in a large network.

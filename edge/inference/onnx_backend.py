@@ -14,6 +14,8 @@ class OnnxBackend(Backend):
         options = onnxruntime.SessionOptions()
         # A step is so small that a thread pool would burn more CPU waiting than it saves.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        # Without this, full-range INT8 weights overflow the 16-bit sums of older x86.
+        options.add_session_config_entry("session.x64quantprecision", "1")
         self.precision = precision
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         shapes = {tensor.name: tensor.shape for tensor in self._session.get_inputs()}
@@ -31,4 +33,5 @@ class OnnxBackend(Backend):
         self._states[slot] = self._initial_state
 
     def close(self) -> None:
+        super().close()
         self._states.clear()

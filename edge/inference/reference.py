@@ -37,6 +37,8 @@ def try_backend(backend: Backend, bundle: Bundle, rounds: int = 1) -> Trial:
         rounds_s.append(time.perf_counter() - start)
     # An engine that gives NaN is as wrong as one can be.
     difference = np.nan_to_num(np.abs(scores - expected), nan=1.0).max()
+    if backend.tagger:
+        difference = max(difference, try_backend(backend.tagger, bundle.tagger).difference)
     return Trial(
         float(difference), float(np.median(rounds_s)) * 1000 / np.prod(streams.shape[:2]).item()
     )

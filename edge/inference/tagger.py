@@ -9,7 +9,7 @@ LABEL_THRESHOLD = 0.3  # For the backbone's own labels: lower names more sounds,
 
 
 class Tagger(BaseModel):
-    """Its outputs are logits: the head's for `head_classes`, then the backbone's for `labels`."""
+    """It gives the head's probabilities of `head_classes`, then the backbone's of `labels`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

@@ -55,6 +55,7 @@ class TensorRtBackend(Backend):
 
     def close(self) -> None:
         """Free everything while the CUDA context is current, each thing before its maker."""
+        super().close()
         with self._gpu.current():
             if self._stream is not None:
                 self._stream.synchronize()

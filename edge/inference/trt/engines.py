@@ -2,10 +2,12 @@
 
 import logging
 import time
-from dataclasses import asdict, dataclass, field, replace
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from edge.inference.bundle import Bundle
+from edge.inference.bundle import Bundle, checksum
 from edge.inference.manifest import Precision
 from edge.inference.reference import TOLERANCES, Trial, try_backend
 from edge.inference.trt.backend import TensorRtBackend
@@ -28,9 +30,18 @@ class Engine:
     step_ms: float | None = None
     build_s: float | None = None
     plan: bytes = field(default=b"", repr=False)
+    tagger: "Engine | None" = None  # A wide model's second engine.
 
-    def notes(self) -> dict[str, str | float | None]:
-        return {key: value for key, value in asdict(self).items() if key != "plan"}
+    def notes(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in ("plan", "tagger")}
+
+    def report(self) -> dict[str, Any]:
+        tagger = {"tagger": self.tagger.report()} if self.tagger else {}
+        return self.notes() | {"bytes": len(self.plan)} | tagger
+
+    @property
+    def total_ms(self) -> float:
+        return (self.step_ms or 0) + (self.tagger.total_ms if self.tagger else 0)
 
 
 class Engines:
@@ -40,46 +51,60 @@ class Engines:
         self.store = Store(state_dir / "engines", self.tensorrt_version, self.gpu.name)
 
     def obtain(self, precision: Precision, retry_refused: bool = False) -> Engine:
+        """A wide model's precision is refused if either of its engines is."""
+        engine = self._obtain(self._bundle, precision, retry_refused)
+        if not self._bundle.manifest.tagger:
+            return engine
+        tagger = self._obtain(self._bundle.tagger, precision, retry_refused)
+        refusal = engine.refusal or (tagger.refusal and f"for the tagger, {tagger.refusal}")
+        return replace(engine, refusal=refusal, tagger=tagger)
+
+    def open(self, engine: Engine, slots: int = 1) -> TensorRtBackend:
+        with ExitStack() as on_failure:
+            opened = TensorRtBackend(self._trt, self.gpu, engine.plan, engine.precision, slots)
+            on_failure.enter_context(opened)
+            opened.tagger = self.open(engine.tagger) if engine.tagger else None
+            on_failure.pop_all()
+        return opened
+
+    def _obtain(self, bundle: Bundle, precision: Precision, retry_refused: bool) -> Engine:
         """A disagreement is remembered too, so that it does not cost a build at every start."""
-        graph = self._bundle.read(f"{precision}.onnx")
-        name = self._bundle.manifest.checksums[f"{precision}.onnx"][:32] + ".engine"
+        graph = bundle.read(f"{precision}.onnx")
+        name = checksum(graph)[:32] + ".engine"
         if stored := self.store.read(name):
             engine = replace(Engine(**stored[0]), precision=precision, plan=stored[1])
             if engine.refusal and not retry_refused:
                 return engine
-            if not engine.refusal and self._still_works(engine):
+            if not engine.refusal and self._still_works(bundle, engine):
                 return engine
         try:
-            engine = self._build(precision, graph)
+            engine = self._build(bundle, precision, graph)
         except TensorRtError as error:
             # Not remembered, since a lack of memory may pass.
             return Engine(precision, refusal=str(error))
         self.store.write(name, engine.notes(), engine.plan)
         return engine
 
-    def open(self, engine: Engine, slots: int = 1) -> TensorRtBackend:
-        return TensorRtBackend(self._trt, self.gpu, engine.plan, engine.precision, slots)
-
-    def _try(self, engine: Engine, rounds: int = 1) -> Trial:
+    def _try(self, bundle: Bundle, engine: Engine, rounds: int = 1) -> Trial:
         with self.open(engine) as backend:
-            return try_backend(backend, self._bundle, rounds)
+            return try_backend(backend, bundle, rounds)
 
-    def _still_works(self, engine: Engine) -> bool:
+    def _still_works(self, bundle: Bundle, engine: Engine) -> bool:
         try:
-            return self._try(engine).difference <= TOLERANCES[engine.precision]
+            return self._try(bundle, engine).difference <= TOLERANCES[engine.precision]
         except TensorRtError as error:
             log.warning("The stored %s engine is of no use: %s", engine.precision, error)
             return False
 
-    def _build(self, precision: Precision, graph: bytes) -> Engine:
-        log.info("Building the %s engine for %s", precision, self.gpu.name)
+    def _build(self, bundle: Bundle, precision: Precision, graph: bytes) -> Engine:
+        log.info("Building the %s%s engine for %s", bundle.prefix, precision, self.gpu.name)
         _, timings = self.store.read(_TIMING_CACHE) or ({}, b"")
         start = time.perf_counter()
         with self.gpu.current():
             plan, timings = build_plan(self._trt, graph, timings)
         build_s = round(time.perf_counter() - start, 2)
         self.store.write(_TIMING_CACHE, {}, timings)
-        difference, step_ms = self._try(Engine(precision, plan=plan), _TIMING_ROUNDS)
+        difference, step_ms = self._try(bundle, Engine(precision, plan=plan), _TIMING_ROUNDS)
         refusal = None
         if difference > TOLERANCES[precision]:
             plan = b""
@@ -92,4 +117,4 @@ class Engines:
 
 def fastest(engines: list[Engine]) -> Engine | None:
     passed = [engine for engine in engines if not engine.refusal]
-    return min(passed, key=lambda engine: engine.step_ms or 0, default=None)
+    return min(passed, key=lambda engine: engine.total_ms, default=None)
