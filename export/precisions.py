@@ -4,6 +4,7 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Collection, Sequence
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +13,15 @@ from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
-QUANTISED_OPERATORS = ("Conv", "MatMul", "Gemm")  # TensorRT has no INT8 GRU.
-_HALVED_OPERATORS = (*QUANTISED_OPERATORS, "GRU")
+from export.rules import RECURRENT_OPERATORS
+
+QUANTISED_OPERATORS = ("Conv", "MatMul", "Gemm")
+_KEPT_IN_FP32 = ["Softmax", *RECURRENT_OPERATORS]
 
 
 def layers(graph: onnx.ModelProto, precision: str) -> list[str]:
     """The layers with weights that this precision lowers, each of which can be spared."""
-    operators = QUANTISED_OPERATORS if precision == "int8" else _HALVED_OPERATORS
-    nodes = [node for node in graph.graph.node if node.op_type in operators]
+    nodes = [node for node in graph.graph.node if node.op_type in QUANTISED_OPERATORS]
     return [node.name for node in nodes if precision != "int8" or not _is_attention(node, graph)]
 
 
@@ -33,10 +35,14 @@ def _is_attention(node: onnx.NodeProto, graph: onnx.ModelProto) -> bool:
 
 
 def to_fp16(graph: onnx.ModelProto, spared: Collection[str]) -> onnx.ModelProto:
+    # The converter would declare a spared layer's weights FP16 here, and leave them FP32.
+    graph, weights = deepcopy(graph), {each.name for each in graph.graph.initializer}
+    for declared in [each for each in graph.graph.value_info if each.name in weights]:
+        graph.graph.value_info.remove(declared)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # It reports each weight too small for FP16.
         half = convert_float_to_float16(
-            graph, keep_io_types=True, op_block_list=["Softmax"], node_block_list=list(spared)
+            graph, keep_io_types=True, op_block_list=_KEPT_IN_FP32, node_block_list=list(spared)
         )
     OnnxModel.graph_topological_sort(half.graph)
     return half

@@ -1,4 +1,4 @@
-"""What a graph must obey to build on TensorRT 10.3, the oldest that JetPack 6 devices run."""
+"""What a graph must obey to work on TensorRT 10.3, the oldest that JetPack 6 devices run."""
 
 from collections.abc import Iterator
 
@@ -17,11 +17,12 @@ _OPERATORS = frozenset(
     ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Resize Shape Sigmoid Sin Slice
     Softmax Softplus Split Sqrt Squeeze Sub Tanh Tile Transpose Unsqueeze Where""".split()  # noqa: SIM905
 )
+RECURRENT_OPERATORS = ("GRU", "LSTM")
 _QDQ = ("QuantizeLinear", "DequantizeLinear")
 
 
 def faults(model: onnx.ModelProto) -> list[str]:
-    return [*_general_faults(model), *_quantisation_faults(model.graph)]
+    return [*_general_faults(model), *_type_faults(model), *_quantisation_faults(model.graph)]
 
 
 def _general_faults(model: onnx.ModelProto) -> Iterator[str]:
@@ -37,6 +38,23 @@ def _general_faults(model: onnx.ModelProto) -> Iterator[str]:
     for weight in model.graph.initializer:
         if weight.data_location == onnx.TensorProto.EXTERNAL:
             yield f"{weight.name}: stored outside the file"
+
+
+def _type_faults(model: onnx.ModelProto) -> Iterator[str]:
+    """Where that release's parser adds constants of its own, it takes the layer to be FP32."""
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    tensors = (*graph.input, *graph.value_info)
+    types = {each.name: each.type.tensor_type.elem_type for each in tensors}
+    types |= {each.name: each.data_type for each in graph.initializer}
+    for node in graph.node:
+        inputs = {types.get(name) for name in node.input}
+        scaled = any(each.name in ("alpha", "beta") and each.f != 1 for each in node.attribute)
+        # In an FP16 GRU its 1 becomes 0, so the engine builds and gives wrong results.
+        needs_fp32 = node.op_type in RECURRENT_OPERATORS or (node.op_type == "Gemm" and scaled)
+        if needs_fp32 and onnx.TensorProto.FLOAT16 in inputs:
+            yield f"{node.name}: this {node.op_type} must stay in FP32"
+        if node.op_type == "Pow" and inputs & {onnx.TensorProto.INT32, onnx.TensorProto.INT64}:
+            yield f"{node.name}: Pow takes no integers"
 
 
 def _quantisation_faults(graph: onnx.GraphProto) -> Iterator[str]:
@@ -67,7 +85,7 @@ def _quantisation_faults(graph: onnx.GraphProto) -> Iterator[str]:
 def _input_fault(
     layer: onnx.NodeProto, place: int, weight: np.ndarray | None, scales: int, axis: int
 ) -> str | None:
-    if layer.op_type in ("GRU", "LSTM") and weight is not None:
+    if layer.op_type in RECURRENT_OPERATORS and weight is not None:
         return "recurrent layers have no INT8"
     if weight is None:
         return "an activation needs one scale for the whole tensor" if scales > 1 else None

@@ -2,6 +2,7 @@
 
 import platform
 
+import onnx
 import pytest
 from onnx import TensorProto, helper
 
@@ -11,6 +12,7 @@ from edge.inference.trt.builder import build_plan
 from edge.inference.trt.library import TensorRtError
 from export.graph import step_graph
 from export.precisions import layers, to_fp16, to_int8
+from export.rules import faults
 from tests.support.models import random_feeds, untrained
 from train.models import MODELS, build_network
 
@@ -46,6 +48,8 @@ def test_every_model_builds_in_every_precision_with_and_without_spared_layers(tr
     for spared in ([], layers(graph, "fp16")[::2]):
         graphs += [to_fp16(graph, spared), to_int8(graph, spared, feeds)]
     for each in graphs:
+        onnx.checker.check_model(each, full_check=True)
+        assert faults(each) == []
         assert len(build_plan(trt, each.SerializeToString()).plan) > 50_000
 
 
