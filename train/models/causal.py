@@ -12,8 +12,8 @@ from edge.inference.manifest import ModelDescription
 from train.models.network import Network
 
 _KERNEL = 3
-_FRAME_STRIDES = (1, 2, 2, 2)  # Eight frames become one step.
 _FOUR = Field(min_length=4, max_length=4)
+_Strides = Annotated[tuple[Annotated[int, Field(ge=1, le=2)], ...], _FOUR]
 
 
 class Size(BaseModel):
@@ -22,7 +22,8 @@ class Size(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     widths: Annotated[tuple[Annotated[int, Field(ge=1, le=512)], ...], _FOUR] = (24, 48, 64, 96)
-    band_strides: Annotated[tuple[Annotated[int, Field(ge=1, le=2)], ...], _FOUR] = (2, 2, 2, 1)
+    frame_strides: _Strides = (1, 2, 2, 2)  # Eight frames become one step.
+    band_strides: _Strides = (2, 2, 2, 1)
     residual: Annotated[tuple[bool, ...], _FOUR] = (False,) * 4
     hidden: int = Field(192, ge=1, le=2048)
     dropout: float = Field(0.2, ge=0, lt=1)
@@ -67,7 +68,7 @@ class Causal(Network):
         size = Size(**description.model_settings)
         _, planes, frames, bands = description.step_shape
         convolutions, self._residual = [], size.residual
-        strides = zip(_FRAME_STRIDES, size.band_strides, strict=True)
+        strides = zip(size.frame_strides, size.band_strides, strict=True)
         for width, stride, residual in zip(size.widths, strides, size.residual, strict=True):
             convolutions.append(CausalConvolution(planes, width, bands, frames, stride))
             planes, frames, bands = width, frames // stride[0], (bands - 1) // stride[1] + 1
