@@ -1,17 +1,19 @@
-"""Simulated rooms with known answers, for tests and benchmarks."""
+"""Simulated scenes with known answers, for tests and benchmarks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pyroomacoustics
-from scipy.signal import fftconvolve
 
 from edge.demo.sounds import RATE_HZ
-from firmware_config.geometry import SPEED_OF_SOUND_M_S, unit_vector
+from firmware_config.array import Array
+from firmware_config.geometry import unit_vector
+from train.synth import room as simulator
+from train.synth.pickup import Pickup
 
-_PATH_STEP_S = 0.1
+_EARLY_S = 0.08
+_WALL_GAP_M = 0.1  # A source is drawn in until it is this far inside the room.
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,9 @@ class Source:
     gain_db: float = 0.0
     distance_m: float = 1.5
     speed_deg_s: float = 0.0
+
+    def direction(self, since_onset_s: float) -> np.ndarray:
+        return unit_vector(self.azimuth_deg + self.speed_deg_s * since_onset_s, self.elevation_deg)
 
     def truth(self) -> dict[str, Any]:
         return {
@@ -38,46 +43,43 @@ class Source:
 
 @dataclass(frozen=True)
 class Room:
-    """An RT60 of 0 is a room with no echo. The SNR is against a source of gain 0 dB."""
+    """Where a scene plays. An RT60 of 0 has no echo. The SNR is against a source of gain 0 dB."""
 
     rt60_s: float = 0.3
     snr_db: float = 25.0
     size_m: np.ndarray = field(default_factory=lambda: np.array([7.0, 6.0, 3.2]))
     array_height_m: float = 1.35
+    array_place: tuple[float, float] = (0.47, 0.52)  # As shares of the length and the width.
+    space: simulator.Space | None = None  # In place of the plain shoebox.
 
-    def response(self, positions_m: np.ndarray, source_m: np.ndarray) -> np.ndarray:
-        """(taps, microphones) of unit energy, from just before the direct sound."""
-        absorption, order = 1.0, 0
-        if self.rt60_s:
-            absorption, order = pyroomacoustics.inverse_sabine(self.rt60_s, self.size_m)
-        room = pyroomacoustics.ShoeBox(
-            self.size_m,
-            fs=RATE_HZ,
-            materials=pyroomacoustics.Material(absorption),
-            max_order=min(order, 30),
-        )
-        centre = np.array([0.47 * self.size_m[0], 0.52 * self.size_m[1], self.array_height_m])
-        while not ((centre + source_m > 0.1) & (centre + source_m < self.size_m - 0.1)).all():
-            source_m = source_m * 0.9
-        room.add_source(centre + source_m).add_microphone_array((centre + positions_m).T)
-        room.compute_rir()
-        start = int(np.linalg.norm(source_m) / SPEED_OF_SOUND_M_S * RATE_HZ)
-        taps = max(len(each[0]) for each in room.rir)
-        response = np.stack([np.pad(e[0], (0, taps - len(e[0])))[start:] for e in room.rir], axis=1)
-        return response / np.sqrt(np.square(response).sum(axis=0).mean())
+    def hear(self, pickup: Pickup, source: Source, rng: np.random.Generator) -> np.ndarray:
+        """The source and its echo, whose power together is set by its gain."""
+        space = self.space or simulator.Room(self.size_m, self.rt60_s, _EARLY_S)
+        array_m = np.append(self.size_m[:2] * self.array_place, self.array_height_m)
+
+        def place_m(since_onset_s: float) -> np.ndarray:
+            offset_m = source.distance_m * source.direction(since_onset_s)
+            while isinstance(space, simulator.Room) and not self._holds(array_m + offset_m):
+                offset_m *= 0.9
+            return array_m + offset_m
+
+        energy = np.square(space.response(pickup, array_m, place_m(0), rng)).sum(axis=1).mean()
+        dry = source.samples * (10 ** (source.gain_db / 20) / source.samples.std() / energy**0.5)
+        return space.hear(
+            dry, pickup, array_m, place_m if source.speed_deg_s else place_m(0), rng
+        ).T
+
+    def _holds(self, place_m: np.ndarray) -> bool:
+        return bool(np.minimum(place_m, self.size_m - place_m).min() > _WALL_GAP_M)
+
+
+def pickup_at(positions_m: Any) -> Pickup:
+    return Pickup(Array(positions_m=np.asarray(positions_m, float).tolist()), RATE_HZ)
 
 
 def diffuse_noise(positions_m: np.ndarray, samples: int, rng: np.random.Generator) -> np.ndarray:
     """Pink noise from all sides at unit RMS, with a little of each microphone's own."""
-    hz = np.fft.rfftfreq(samples, 1 / RATE_HZ)
-    spacings = np.linalg.norm(positions_m[:, None] - positions_m, axis=-1)
-    spectrum = rng.standard_normal((len(hz), 2 * len(spacings))).view(complex)
-    for band in np.array_split(np.arange(len(hz)), min(400, len(hz))):
-        coherence = np.sinc(2 * hz[band].mean() * spacings / SPEED_OF_SOUND_M_S)
-        spectrum[band] = (
-            spectrum[band] @ np.linalg.cholesky(coherence + np.eye(len(spacings)) / 100).T
-        )
-    noise = np.fft.irfft(spectrum / np.sqrt(hz.clip(100))[:, None], samples, axis=0)
+    noise = pickup_at(positions_m).diffuse(samples, rng, pink=True).T.astype(float, order="C")
     return noise / noise.std()
 
 
@@ -85,29 +87,10 @@ def render(
     positions_m: Any, sources: Sequence[Source], duration_s: float, room: Room, seed: int = 0
 ) -> np.ndarray:
     """(samples, microphones) at 16 kHz, with the peak at half of full scale."""
-    positions = np.array(positions_m, float)
-    audio = diffuse_noise(positions, int(duration_s * RATE_HZ), np.random.default_rng(seed))
-    audio *= 10 ** (-room.snr_db / 20)
+    pickup, rng = pickup_at(positions_m), np.random.default_rng(seed)
+    audio = diffuse_noise(positions_m, int(duration_s * RATE_HZ), rng) * 10 ** (-room.snr_db / 20)
     for source in sources:
-        dry = source.samples / source.samples.std() * 10 ** (source.gain_db / 20)
-        for start, piece in _pieces(dry, moving=bool(source.speed_deg_s)):
-            middle_s = (start + len(piece) / 2) / RATE_HZ
-            azimuth = source.azimuth_deg + source.speed_deg_s * middle_s
-            place = source.distance_m * unit_vector(azimuth, source.elevation_deg)
-            wet = fftconvolve(piece[:, None], room.response(positions, place), axes=0)
-            target = audio[int(source.onset_s * RATE_HZ) + start :][: len(wet)]
-            target += wet[: len(target)]
+        wet = room.hear(pickup, source, rng)
+        target = audio[int(source.onset_s * RATE_HZ) :][: len(wet)]
+        target += wet[: len(target)]
     return audio * 0.5 / np.abs(audio).max()
-
-
-def _pieces(dry: np.ndarray, moving: bool) -> list[tuple[int, np.ndarray]]:
-    """A moving source is cross-faded between places along its path."""
-    if not moving:
-        return [(0, dry)]
-    step = int(_PATH_STEP_S * RATE_HZ)
-    fade = np.bartlett(2 * step + 1)[:-1]
-    pieces = [(0, dry[:step] * fade[step:][: len(dry)])]
-    for start in range(0, len(dry), step):
-        piece = dry[start : start + 2 * step]
-        pieces.append((start, piece * fade[: len(piece)]))
-    return pieces
