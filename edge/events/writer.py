@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timezone
 
+from edge.events.compass import compass_bearing
 from edge.events.detection import Detection
 from edge.events.message import EndedBy, Message, Phase
 from firmware_config.geometry import Geometry
@@ -25,8 +26,13 @@ class _Event:
 
 class EventWriter:
     def __init__(
-        self, device: str, geometry: Geometry, wanted: Callable[[Detection], bool] | None = None
+        self,
+        device: str,
+        geometry: Geometry,
+        wanted: Callable[[Detection], bool] | None = None,
+        heading_deg: float | None = None,
     ) -> None:
+        self._heading_deg = heading_deg
         self._device, self.geometry, self._wanted = device, geometry, wanted or (lambda _: True)
         self._run = secrets.token_hex(4)
         self._events_started = self._messages_sent = 0
@@ -88,6 +94,9 @@ class EventWriter:
         detection = event.told = event.latest
         event.told_rank = event.geometry.rank
         azimuth, elevation = detection.angles_deg(event.geometry)
+        bearing, bearing_sd = compass_bearing(
+            azimuth, detection.direction_sd_deg, self._heading_deg
+        )
         self._messages_sent += 1
         return {
             "schema": 1,
@@ -109,7 +118,7 @@ class EventWriter:
             "t": round(now_s, 3),
             "time": event.time,
             "ended_by": None,
-            "bearing": None,
-            "bearing_sd": None,
+            "bearing": bearing,
+            "bearing_sd": bearing_sd,
             "clip": None,
         }
