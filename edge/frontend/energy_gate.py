@@ -1,6 +1,7 @@
-"""A glance at raw audio that tells whether anything may have begun to sound.
+"""A cheap test of raw audio, which tells whether anything may have begun to sound.
 
-It takes a few numpy calls where a block's analysis takes a hundred, and is about as keen.
+It takes a few numpy calls where a block's analysis takes a hundred. It only decides when a block
+is analysed, so a sound that it misses is reported late, and never lost.
 """
 
 from collections.abc import Sequence
@@ -8,17 +9,18 @@ from functools import cache
 
 import numpy as np
 
-_BAND_HZ, _RUMBLE_HZ, _TAPER = 125, 250, 0.12
-_MOST_MICROPHONES = 4
-_MEMORY_GLANCES = 32
-_LEAST_GLANCES = 4  # Their mean is steady enough to show that the background has fallen.
-_FALL = 1.4
+_BAND_HZ = 125  # Narrower bands find a fainter tone, and cost more.
+_RUMBLE_HZ = 250  # Sound below this is turned down, since it would leak into every band.
+_TAPER = 0.12  # Of a segment. More leaks less, and hides a click near the segment's edge.
+_MOST_MICROPHONES = 4  # More steady the bands' power, and cost more.
+_MEMORY_BLOCKS = 32  # Longer gives a steadier background, and follows a change later.
+_LEAST_BLOCKS, _FALL = 4, 1.4  # A mean of so many that is so much lower shows a real fall.
 _TINY = 1e-15
-# The margins follow the noise, which is less steady where the microphones all hear the same.
+# Wider margins open less often for nothing, and leave more faint sounds waiting. They follow the
+# noise, which is less steady where the microphones all hear the same.
 _FIRST_MARGIN, _LEAST_MARGIN, _MOST_MARGIN = 2.4, 2.0, 3.2
 _MARGIN_RISE, _MARGIN_FALL = 1.15, 0.9999
 _BROAD_MARGIN = 1.2  # For the mean of all bands, which is what a faint click raises.
-_CALM_GLANCES, _CALM_DRIFT = 90, 1.5  # Longer than the detector remembers its background.
 
 
 class EnergyGate:
@@ -34,17 +36,12 @@ class EnergyGate:
         """Start afresh, on some of these channels of the stream."""
         self._channels = channels[:: max(1, len(channels) // _MOST_MICROPHONES)][:_MOST_MICROPHONES]
         self._usual = self._limit = np.zeros(self._bands, np.float32)
-        self._broad_weights = self._when_calm_began = self._usual
+        self._broad_weights = self._usual
         self._margin = np.full(self._bands, _FIRST_MARGIN, np.float32)
-        self._glances: list[np.ndarray] = []
-        self._learnt = self._calm_glances = 0
+        self._powers: list[np.ndarray] = []
+        self._learnt = 0
 
-    @property
-    def is_calm(self) -> bool:
-        """For about 6 s there has been no source, and no band's background has moved."""
-        return self._calm_glances >= _CALM_GLANCES
-
-    def stirs(self, samples: np.ndarray) -> bool:
+    def opens(self, samples: np.ndarray) -> bool:
         """Whether about a block of (samples, channels) stands out. Too few to judge do."""
         if len(samples) < self._segment:
             return True
@@ -56,34 +53,27 @@ class EnergyGate:
         parts = audio.reshape(-1, self._segment).dot(self._table).reshape(-1, self._bands)
         parts *= parts
         power = _mean_weights(len(parts)).dot(parts)
-        self._glances.append(power)
+        self._powers.append(power)
         return any((power > self._limit).tolist()) or bool(power.dot(self._broad_weights) > 1)
 
-    def learn(self, was_quiet: bool, was_empty: bool) -> None:
-        """The analysis has caught up, and tells whether the glances since were of background.
-
-        `was_empty` adds that no source is open.
-        """
-        glances, self._glances = self._glances, []
-        self._calm_glances = self._calm_glances + len(glances) if was_empty else 0
-        if not (was_quiet and glances):
+    def learn(self, was_quiet: bool) -> None:
+        """The analysis has caught up, and tells whether the blocks since were background."""
+        powers, self._powers = self._powers, []
+        if not (was_quiet and powers):
             return
-        mean = np.add.reduce(glances) / len(glances)
-        self._learnt = min(self._learnt + len(glances), _MEMORY_GLANCES)
-        if self._learnt == _MEMORY_GLANCES and self._usual.any():
-            # The last glance may hold the start of a sound, which the next block will show.
+        mean = np.add.reduce(powers) / len(powers)
+        self._learnt = min(self._learnt + len(powers), _MEMORY_BLOCKS)
+        if self._learnt == _MEMORY_BLOCKS and self._usual.any():
+            # The last block may hold the start of a sound, which the next block will show.
             mean = np.minimum(mean, self._limit * _MOST_MARGIN)
-            self._margin[glances[-1] > self._limit] *= _MARGIN_RISE
-        self._usual = self._usual + (mean - self._usual) * (len(glances) / self._learnt)
-        if len(glances) >= _LEAST_GLANCES:
+            self._margin[powers[-1] > self._limit] *= _MARGIN_RISE
+        self._usual = self._usual + (mean - self._usual) * (len(powers) / self._learnt)
+        if len(powers) >= _LEAST_BLOCKS:
             self._usual = np.minimum(self._usual, mean * _FALL)
-        margin = np.maximum(self._margin * _MARGIN_FALL ** len(glances), _LEAST_MARGIN)
+        margin = np.maximum(self._margin * _MARGIN_FALL ** len(powers), _LEAST_MARGIN)
         self._margin = np.minimum(margin, _MOST_MARGIN)
         self._limit = self._usual * self._margin
         self._broad_weights = 1 / (self._usual * (_BROAD_MARGIN * self._bands) + _TINY)
-        drift = (self._usual + _TINY) / (self._when_calm_began + _TINY)
-        if not 1 / _CALM_DRIFT < drift.min() <= drift.max() < _CALM_DRIFT:
-            self._when_calm_began, self._calm_glances = self._usual, 0
 
 
 def _band_table(segment: int, bands: int) -> np.ndarray:

@@ -48,7 +48,10 @@ class Stft:
 
     def process(self, samples: np.ndarray) -> Spectra | None:
         """Q23 (channels, samples) to the frames that they complete, if any."""
-        pending, frames = self._advance(samples)
+        pending = np.concatenate([self._pending, samples], axis=1)
+        frames = max(0, (pending.shape[1] - self._size) // self._hop + 1)
+        frames -= frames % self._batch_frames
+        self._pending = pending[:, frames * self._hop :]
         if not frames:
             return None
         pending, shape = np.ascontiguousarray(pending), (frames, self._channels, self._bins)
@@ -59,17 +62,6 @@ class Stft:
                 pending, start * self._hop, mantissa[start:stop], power[start:stop]
             )
         return Spectra(mantissa, np.array(exponents, np.int32), power)
-
-    def pass_over(self, samples: np.ndarray) -> int:
-        """Like `process`, but the frames are only counted."""
-        return self._advance(samples)[1]
-
-    def _advance(self, samples: np.ndarray) -> tuple[np.ndarray, int]:
-        pending = np.concatenate([self._pending, samples], axis=1)
-        frames = max(0, (pending.shape[1] - self._size) // self._hop + 1)
-        frames -= frames % self._batch_frames
-        self._pending = pending[:, frames * self._hop :]
-        return pending, frames
 
     def _dft(self, frames: int) -> Dft:
         if frames not in self._dfts:

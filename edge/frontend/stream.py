@@ -56,10 +56,6 @@ class SpectrumStream:
         """At least one sample of (samples, stream channels), to the frames that it completes."""
         return self._stft.process(self._audio(samples))
 
-    def pass_over(self, samples: np.ndarray) -> int:
-        """Like `process`, but the frames are only counted."""
-        return self._stft.pass_over(self._audio(samples))
-
     def _audio(self, samples: np.ndarray) -> np.ndarray:
         audio = to_q23(samples.T[self._channels])
         if self._gains is not None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from edge.classify.classifier import Classifier
 from edge.events.detection import Detection, FrameClock
 from edge.events.segmenter import Segmenter
@@ -9,11 +11,16 @@ from edge.frontend.stft import Spectra
 from edge.inference.backend import Backend
 from edge.inference.manifest import ModelDescription
 from edge.localize.block import BLOCK_FRAMES, split_blocks
+from edge.localize.track import Track
 from edge.localize.tracker import Tracker
+from edge.pipeline.stages import StageDone
+from edge.separate.separator import Separator
 from firmware_config.geometry import Geometry
 
 
 class AnyArrayDetector:
+    """`activities` and `audio` are each track's, for the block that was last decided."""
+
     def __init__(
         self,
         description: ModelDescription,
@@ -21,9 +28,14 @@ class AnyArrayDetector:
         geometry: Geometry,
         source_rate_hz: int,
         clock: FrameClock,
+        stage_done: StageDone,
+        separate: bool,
     ) -> None:
-        self._frames = 0
+        self._frames, self._stage_done = 0, stage_done
+        self.activities: dict[Track, np.ndarray] = {}
+        self.audio: dict[Track, np.ndarray] = {}
         self.tracker = Tracker(geometry, description.front_end, source_rate_hz)
+        self.separator = Separator(geometry, description.front_end) if separate else None
         self.classifier = Classifier(description, backend, len(geometry.positions_m))
         self.segmenter = Segmenter(description, clock)
         self._geometry = geometry
@@ -39,17 +51,27 @@ class AnyArrayDetector:
         self._some_microphones = microphones
         if len(microphones) == len(self._geometry.positions_m):
             self._some_microphones = None
-        self.tracker.use(self._geometry.part(microphones))
+        geometry = self._geometry.part(microphones)
+        self.tracker.use(geometry)
+        if self.separator:
+            self.separator.use(geometry)
         return True
 
     def process(self, spectra: Spectra) -> Iterator[tuple[int, list[Detection]]]:
         for block in split_blocks(spectra, self.tracker.beam.to_phasors, self._some_microphones):
             self._frames += BLOCK_FRAMES
             self.tracker.update(block)
-            activities = self.classifier.update(block, self.tracker.sources)
-            detections = self.segmenter.update(activities, self._frames)
+            tracks = self.tracker.sources
+            self._stage_done("localise")
+            if self.separator:
+                self.audio = self.separator.update(block, tracks)
+                self._stage_done("separate")
+            self.activities = self.classifier.update(block, tracks)
+            self._stage_done("naming_features")
+            detections = self.segmenter.update(self.activities, self._frames)
             for track in self.segmenter.background_tracks:
                 self.tracker.absorb(track)
+            self._stage_done("events")
             yield self._frames, detections
 
     def drain(self) -> list[list[Detection]]:
@@ -61,6 +83,8 @@ class AnyArrayDetector:
     def interrupt(self) -> None:
         self._frames = 0
         self.tracker.interrupt()
+        if self.separator:
+            self.separator.reset()
         self.classifier.reset()
         self.segmenter.reset()
 

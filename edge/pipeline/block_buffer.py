@@ -1,6 +1,5 @@
 """Samples that wait to be analysed together, which costs far less than each on its own."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,13 +7,15 @@ import numpy as np
 from edge.frontend.energy_gate import EnergyGate
 from edge.pipeline.blas import OneBlasThread
 
-_PIECE_S, _MOST_PIECE_VALUES = 0.768, 1 << 17  # The most that is analysed at once.
-_LEAST_DOZE_BLOCKS = 4  # With fewer in a piece, the lookout would cost more than it saves.
-_KEPT_BLOCKS = 2  # In a calm, the background is followed from these and the latest.
+_PIECE_S, _MOST_PIECE_VALUES = (
+    0.768,
+    1 << 17,
+)  # Larger pieces cost less, and hold faint sounds back.
+_LEAST_DOZE_BLOCKS = 4  # With fewer in a piece, the energy gate would cost more than it saves.
 
 
 class BlockBuffer:
-    """They wait for the rest of their block, and with a lookout for as long as nothing stirs."""
+    """They wait for the rest of their block, and with an energy gate until that opens."""
 
     def __init__(self, rate_hz: int, block_s: float, microphones: int, blas: OneBlasThread) -> None:
         self._rate_hz, self._block_samples, self._blas = rate_hz, block_s * rate_hz, blas
@@ -35,7 +36,7 @@ class BlockBuffer:
         self._parts: list[np.ndarray] = []
         self._length = self._parts_seen = 0
         self._block_end = self._deadline = 0.0  # As lengths. With no deadline it is awake.
-        self._stirred = False
+        self._gate_opened = False
 
     @property
     def has_blocks(self) -> bool:
@@ -48,23 +49,13 @@ class BlockBuffer:
             return False
         if length >= self._block_end:
             awake = not self._deadline or length >= self._block_end + self._block_samples
-            if awake or self._stirs(samples) or length >= self._deadline:
+            if awake or self._opens_gate(samples) or length >= self._deadline:
                 return False
             self._parts_seen = len(self._parts) + 1
             self._block_end += self._block_samples
         self._parts.append(samples.copy())  # The caller may fill its buffer again.
         self._length = length
         return True
-
-    def shed(self) -> np.ndarray | None:
-        """In a calm, give up the oldest of the blocks that the lookout has passed."""
-        if not (self._parts_seen and self._energy_gate and self._energy_gate.is_calm):
-            return None
-        spare = self._parts_seen
-        while spare and sum(map(len, self._parts[spare:])) < _KEPT_BLOCKS * self._block_samples:
-            spare -= 1
-        oldest, self._parts = self._parts[:spare], self._parts[spare:]
-        return np.concatenate(oldest) if oldest else None
 
     def release(self, *latest: np.ndarray) -> list[np.ndarray]:
         """All that waited, then `latest`, in pieces that bound memory and stay in cache."""
@@ -79,22 +70,22 @@ class BlockBuffer:
         """After an analysis: what the next block lacks, and how many quiet ones could wait."""
         self._block_end, self._deadline = missing_samples, 0.0
         if self._energy_gate:
-            self._energy_gate.learn(was_quiet=idle_blocks > 0, was_empty=idle_blocks == math.inf)
+            self._energy_gate.learn(was_quiet=idle_blocks > 0)
             # A click at the very end of one block is heard in the next.
-            if idle_blocks >= 1 and not self._stirred:
+            if idle_blocks >= 1 and not self._gate_opened:
                 room = self._most_samples // self._block_samples - 1
                 self._deadline = missing_samples + int(min(idle_blocks, room)) * self._block_samples
-            self._stirred = False
+            self._gate_opened = False
 
     def _can_join(self, samples: np.ndarray) -> bool:
         first = self._parts[0] if self._parts else samples
         return first.dtype == samples.dtype and first.shape[1] == samples.shape[1]
 
-    def _stirs(self, samples: np.ndarray) -> bool:
+    def _opens_gate(self, samples: np.ndarray) -> bool:
         assert self._energy_gate
         unseen = self._parts[self._parts_seen :]
         with self._blas:
-            self._stirred = self._energy_gate.stirs(
+            self._gate_opened = self._energy_gate.opens(
                 np.concatenate([*unseen, samples]) if unseen else samples
             )
-        return self._stirred
+        return self._gate_opened

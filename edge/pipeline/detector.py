@@ -1,15 +1,10 @@
-"""What the Listener needs of a detector, and the one that each kind of model gets."""
+"""What the Listener needs of a detector, whatever the kind of model."""
 
 from collections.abc import Iterable
 from typing import Protocol
 
-from edge.events.detection import Detection, FrameClock
-from edge.fixed_array.detector import FixedArrayDetector
+from edge.events.detection import Detection
 from edge.frontend.stft import Spectra
-from edge.inference.backend import Backend
-from edge.inference.manifest import ModelDescription
-from edge.pipeline.any_array import AnyArrayDetector
-from firmware_config.geometry import Geometry
 
 
 class Detector(Protocol):
@@ -33,14 +28,3 @@ class Detector(Protocol):
         """Drop every source and count frames from 0 again, but keep the background."""
 
     def reset(self) -> None: ...
-
-
-def open_detector(
-    description: ModelDescription,
-    backend: Backend,
-    geometry: Geometry,
-    source_rate_hz: int,
-    clock: FrameClock,
-) -> Detector:
-    kind = FixedArrayDetector if description.fixed_array else AnyArrayDetector
-    return kind(description, backend, geometry, source_rate_hz, clock)

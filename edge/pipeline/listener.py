@@ -1,7 +1,6 @@
 """The pipeline: samples in, messages out. It does no I/O."""
 
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,20 +9,26 @@ from edge.audio.samples import SampleCheck
 from edge.events.detection import Detection
 from edge.events.message import Message
 from edge.events.writer import EventWriter
+from edge.fixed_array.detector import FixedArrayDetector
 from edge.frontend.stream import SpectrumStream
 from edge.health import Health
 from edge.health.monitor import Monitor, Selection
 from edge.inference.backend import Backend
-from edge.inference.bundle import load_bundle
+from edge.inference.bundle import Bundle, load_bundle
 from edge.inference.choose import open_backend
 from edge.inference.manifest import ModelDescription
 from edge.localize.block import BLOCK_FRAMES
 from edge.localize.tracker import MOST_SOURCES
+from edge.pipeline.any_array import AnyArrayDetector
 from edge.pipeline.blas import OneBlasThread
 from edge.pipeline.block_buffer import BlockBuffer
-from edge.pipeline.detector import open_detector
+from edge.pipeline.clock import StreamClock
+from edge.pipeline.detector import Detector
+from edge.pipeline.stages import NetworkStage, Stage, Stages
+from edge.tracks.report import TrackAudio, TrackReport, Tracks
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
+from firmware_config.errors import EdgeError
 from firmware_config.geometry import SPEED_OF_SOUND_M_S, Geometry
 from firmware_config.settings import BackendName, PrecisionChoice, default_name
 
@@ -34,7 +39,7 @@ class Listener:
     def __init__(
         self,
         array: str | Path | Array,
-        model: str | Path | tuple[ModelDescription, Backend] | None = None,
+        model: str | Path | Bundle | tuple[ModelDescription, Backend] | None = None,
         *,
         sample_rate_hz: int = 16000,
         backend: BackendName = "auto",
@@ -43,29 +48,48 @@ class Listener:
         state_dir: str | Path | None = None,
         speed_of_sound_m_s: float = SPEED_OF_SOUND_M_S,
         thresholds: Mapping[str, float] | None = None,
-        wanted: Callable[[Detection], bool] | None = None,
+        classes: Iterable[str] | None = None,
+        tracks: bool = False,
+        separate: bool = False,
         doze: bool = False,
+        wanted: Callable[[Detection], bool] | None = None,
         observe: Callable[[list[Detection]], None] | None = None,
     ) -> None:
-        """`thresholds` replace the model's. An event starts only once its source is `wanted`.
+        """docs/python.md describes the arguments that are for users.
 
-        To `doze` saves CPU live: quiet blocks wait, and in a long calm most are passed over.
-        Scoring gives a `model` that is open and has no `bundle`, and may `observe` each block.
+        An event starts only once it is `wanted`. Scoring gives a `model` that is open and has no
+        `bundle`, and may `observe` each block.
         """
-        self.array, self._observe = load_array(array), observe
+        self.array, self.sample_rate_hz = load_array(array), int(sample_rate_hz)
+        self._geometry, self._observe = Geometry(self.array, speed_of_sound_m_s), observe
+        self._name, self._wanted, self._separate = name or default_name(), wanted, separate
         if isinstance(model, tuple):
-            manifest, opened = model
+            description, opened = model
         else:
-            self.bundle = load_bundle(model)
-            manifest, opened = self.bundle.manifest, None
-        sample_rate_hz = int(sample_rate_hz)
-        self.sample_rate_hz, self._name = sample_rate_hz, name or default_name()
-        manifest = manifest.with_thresholds(thresholds or {})
-        self._geometry, self._wanted = Geometry(self.array, speed_of_sound_m_s), wanted
-        self._hop_s = manifest.front_end.hop_s
-        self.front_end = SpectrumStream(
-            manifest.front_end, self.array, sample_rate_hz, BLOCK_FRAMES
+            self.bundle = model if isinstance(model, Bundle) else load_bundle(model)
+            description, opened = self.bundle.manifest, None
+        description = description.with_labels(classes or ()).with_thresholds(thresholds or {})
+        if description.fixed_array and (tracks or separate):
+            raise EdgeError(
+                f"the {description.model} model finds no tracks, and so gives no tracks, clips "
+                "or separated audio; use a model that works on any array, such as the starter"
+            )
+        settings, rate_hz = description.front_end, self.sample_rate_hz
+        self.block_s = BLOCK_FRAMES * settings.hop_s  # Decisions are made after each of these.
+        self.audio_rate_hz = settings.sample_rate_hz
+        self.stages, self.one_blas_thread = Stages(), OneBlasThread()
+
+        self._checked = SampleCheck(self.array)
+        self._buffer = BlockBuffer(
+            rate_hz, self.block_s, self.array.microphones, self.one_blas_thread
         )
+        if doze and not (tracks or separate):  # Those are wanted after every block.
+            self._buffer.use_energy_gate(settings.sample_rate_hz)
+        self.front_end = SpectrumStream(settings, self.array, rate_hz, BLOCK_FRAMES)
+        self._clock = StreamClock(rate_hz, settings, self.front_end.first_centre_s)
+        self._monitor = Monitor(self._geometry, settings, rate_hz)
+        self._selection = self._monitor.selection
+        self._in_use = self._selection.microphones
         self.backend = opened or open_backend(
             self.bundle,
             backend=backend,
@@ -73,25 +97,10 @@ class Listener:
             slots=MOST_SOURCES,
             state_dir=state_dir,
         )
-        self.detector = open_detector(
-            manifest, self.backend, self._geometry, sample_rate_hz, self._frame_time_s
-        )
-        self._monitor = Monitor(self._geometry, manifest.front_end, sample_rate_hz)
-        self._selection = self._monitor.selection
-        self._in_use = self._selection.microphones
-        self._checked = SampleCheck(self.array)
-        self.one_blas_thread = OneBlasThread()  # Hold it around a loop, to set BLAS only once.
-        self._buffer = BlockBuffer(
-            sample_rate_hz, self.block_s, self.array.microphones, self.one_blas_thread
-        )
-        if doze:
-            self._buffer.use_energy_gate(manifest.front_end.sample_rate_hz)
+        self._features: Stage = "planes" if description.fixed_array else "naming_features"
+        self.detector = self._open_detector(description, separate)
+        self._report = TrackReport(self.audio_rate_hz) if tracks or separate else None
         self.reset()
-
-    @property
-    def block_s(self) -> float:
-        """The stretch of audio after which decisions are made."""
-        return BLOCK_FRAMES * self._hop_s
 
     @property
     def is_dozing(self) -> bool:
@@ -104,17 +113,27 @@ class Listener:
         `end_utc_s` is the Unix time of the last sample. Without it the stream began at first call.
         """
         samples = self._checked(samples)
-        self._samples_read += len(samples)
-        if end_utc_s is not None:
-            self._start_utc_s = end_utc_s - self._read_s
-        elif not self._start_utc_s:
-            self._start_utc_s = time.time()
+        self._clock.read(len(samples), end_utc_s)
+        if self._report:
+            self._report.clear()
         if not len(samples) or self._buffer.holds(samples):
+            self.stages.done("front_end")
             return []
-        self._pass_over_calm()
         messages = self._analyse(self._buffer.release(samples))
         self._buffer.allow(self.front_end.missing_samples, self.detector.idle_blocks)
         return messages
+
+    def tracks(self) -> list[Tracks]:
+        """For each block that the last `process` completed, the tracks' directions and activity."""
+        if not self._report:
+            raise EdgeError("there are no tracks to give; make the Listener with tracks=True")
+        return self._report.blocks
+
+    def audio(self) -> list[TrackAudio]:
+        """The samples of each track that the last `process` completed, at `audio_rate_hz`."""
+        if not (self._report and self._separate):
+            raise EdgeError("there is no audio to give; make the Listener with separate=True")
+        return self._report.audio
 
     def health(self) -> Health:
         """The microphones' states and levels. Call it from the thread that calls `process`."""
@@ -122,32 +141,32 @@ class Listener:
 
     def flush(self) -> list[Message]:
         """End the open events. Call this when the stream ends."""
-        messages = self._analyse(self._buffer.release())
-        for detections in self.detector.drain():
-            messages += self._events.update(detections, self._read_s, self._start_utc_s)
-        settled = self.detector.settled()
-        if self._observe:
-            self._observe(settled)
-        messages += self._events.finish(settled, self._read_s)
-        self._begin_stretch()
-        return messages
+        return self.skip(0)
 
     def skip(self, samples: int) -> list[Message]:
         """Count samples that were lost, so that times stay true. Open events end at the gap."""
-        messages = self.flush()
-        self._samples_read += max(0, samples)
-        self._begin_stretch()
+        messages, clock = self._analyse(self._buffer.release()), self._clock
+        for detections in self.detector.drain():
+            messages += self._events.update(detections, clock.read_s, clock.start_utc_s)
+        settled = self.detector.settled()
+        if self._observe:
+            self._observe(settled)
+        messages += self._events.finish(settled, clock.read_s)
+        clock.gap(max(0, samples))
+        self._interrupt()
         return messages
 
     def reset(self) -> None:
         """Forget everything, and start a new stream at time 0."""
-        self._samples_read, self._start_utc_s = 0, 0.0
         self._events = EventWriter(self._name, self._geometry, self._wanted)
+        self._clock.reset()
         self._monitor.reset()
         if self._selection != self._monitor.selection:
             self._select(self._monitor.selection)
         self.detector.reset()
-        self._begin_stretch()
+        if self._report:
+            self._report.reset()
+        self._interrupt()
 
     def close(self) -> None:
         self.backend.close()
@@ -158,32 +177,41 @@ class Listener:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    @property
-    def _read_s(self) -> float:
-        return self._samples_read / self.sample_rate_hz
-
-    def _pass_over_calm(self) -> None:
-        """Not while a microphone is left out, as its probation is counted in blocks."""
-        is_whole = len(self._selection.microphones) == self.array.microphones
-        if is_whole and (samples := self._buffer.shed()) is not None:
-            frames = self.front_end.pass_over(samples)
-            self._monitor.pass_over(samples, frames)
-            self._stretch_start_s += frames * self._hop_s  # No source is open to be moved by this.
+    def _open_detector(self, description: ModelDescription, separate: bool) -> Detector:
+        network = NetworkStage(self.backend, self.stages.done, self._features)
+        parts = description, network, self._geometry, self.sample_rate_hz, self._clock.centre_s
+        if description.fixed_array:
+            return FixedArrayDetector(*parts)
+        return AnyArrayDetector(*parts, self.stages.done, separate)
 
     def _analyse(self, pieces: list[np.ndarray]) -> list[Message]:
-        with self.one_blas_thread:
-            return [message for piece in pieces for message in self._analyse_piece(piece)]
-
-    def _analyse_piece(self, samples: np.ndarray) -> list[Message]:
         messages: list[Message] = []
-        for spectra, selection in self._monitor.process(samples, self.front_end.process(samples)):
-            if selection != self._selection:
-                self._select(selection)
-            for frames, detections in self.detector.process(spectra):
-                if self._observe:
-                    self._observe(detections)
-                now_s = self._stretch_start_s + frames * self._hop_s
-                messages += self._events.update(detections, now_s, self._start_utc_s)
+        with self.one_blas_thread:
+            for samples in pieces:
+                spectra = self.front_end.process(samples)
+                self.stages.done("front_end")
+                for run, selection in self._monitor.process(samples, spectra):
+                    if selection != self._selection:
+                        self._select(selection)
+                    self.stages.done("health")
+                    for frames, detections in self.detector.process(run):
+                        messages += self._tell(frames, detections)
+                    self.stages.done(self._features)
+        return messages
+
+    def _tell(self, frames: int, detections: list[Detection]) -> list[Message]:
+        self.stages.done(self._features)
+        now_s = self._clock.complete_s(frames)
+        if self._observe:
+            self._observe(detections)
+        if self._report and isinstance(detector := self.detector, AnyArrayDetector):
+            tracks = list(detector.activities)
+            self._report.add_block(tracks, detections, self._events.geometry, now_s)
+            if self._separate:
+                self._report.add_audio(detector.audio, self._clock.start_s(frames))
+            self.stages.done("tracks")
+        messages = self._events.update(detections, now_s, self._clock.start_utc_s)
+        self.stages.done("events")
         return messages
 
     def _select(self, selection: Selection) -> None:
@@ -193,22 +221,17 @@ class Listener:
         if self.detector.use_microphones(microphones):
             self._in_use = microphones
         self._watch_microphones()
-        # A detector that cannot leave microphones out has no bearing from one either.
-        self._events.geometry = self._geometry.part(
-            microphones if len(microphones) == 1 else self._in_use
-        )
+        # A detector that must go on with a faulty microphone gives no direction worth telling.
+        located_by = microphones if microphones == self._in_use else microphones[:1]
+        self._events.geometry = self._geometry.part(located_by)
 
     def _watch_microphones(self) -> None:
         self._buffer.watch([self.array.channel_map[each] for each in self._in_use])
 
-    def _begin_stretch(self) -> None:
-        self._stretch_start_s = self._read_s
+    def _interrupt(self) -> None:
         self._checked.reset()
         self._buffer.reset()
         self._watch_microphones()
         self.front_end.reset()
         self._monitor.interrupt()
         self.detector.interrupt()
-
-    def _frame_time_s(self, frame: float) -> float:
-        return self._stretch_start_s + max(0, self.front_end.first_centre_s + frame * self._hop_s)

@@ -39,12 +39,13 @@ def memory_mb(field: str = "VmRSS", process: str = "self") -> float:
 
 def measure(source: Source, listener: Listener, duration_s: float | None, paced: bool) -> Profile:
     """Messages are serialised and then dropped, so that no subscriber takes them for real."""
-    timer = StageTimer(listener)
-    metered = MeteredSource(source, listener.block_s, paced, timer.end_block)
-    publish, to_message_ms = timer.timed("publish", json.dumps), []
+    timer, to_message_ms = StageTimer(), []
+    listener.stages.watch(timer.stage_done)
+    metered = MeteredSource(source, listener.block_s, paced, timer)
 
     def hand_over(message: Message) -> None:
-        publish(message)
+        json.dumps(message)
+        timer.stage_done("publish")
         to_message_ms.append((time.time() - metered.captured_utc_s) * 1000)
 
     with Tegrastats() as tegrastats:

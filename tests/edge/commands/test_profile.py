@@ -8,7 +8,7 @@ import pytest
 
 from edge.audio.file import FileSource
 from edge.profile.metered import MeteredSource
-from edge.profile.stages import STAGES
+from edge.profile.stages import StageTimer
 from edge.profile.tegrastats import parse_line
 from tests.support.commands import assert_refused, run
 from tests.support.events import one_burst
@@ -30,7 +30,7 @@ def test_every_stage_is_timed_and_drawn(tmp_path):
     report = report_of("--duration", 8, "--array", "uma-8", "--plot", tmp_path / "plot.png")
     latency = report["latency_ms"]
     assert list(latency) == [
-        *(each for each in STAGES if each != "planes"),
+        *("front_end", "health", "localise", "naming_features", "network", "events", "publish"),
         "end_to_end",
         "to_message",
     ]
@@ -51,7 +51,7 @@ def test_a_card_is_profiled_with_power_from_tegrastats(card, square_file, tmp_pa
 
 
 def test_a_file_at_live_pace_overruns_a_slow_reader(burst_file):
-    with MeteredSource(FileSource(burst_file), 0.064, True, lambda: None) as source:
+    with MeteredSource(FileSource(burst_file), 0.064, True, StageTimer()) as source:
         total = 0
         for chunk in source:
             time.sleep(1.3 if total == 0 else 0)

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.signal import resample_poly
 
 from edge import Listener
 from edge.frontend.energy_gate import EnergyGate
-from edge.frontend.stft import Stft
 from tests.support.events import MILD, SQUARE, array_of, noise_burst, without_identity
 from tools.scenes import Source, render
 
@@ -43,45 +44,41 @@ def test_no_message_changes_or_comes_later(rate_hz, size, offset):
 
 
 @pytest.mark.parametrize("place", [20, 1400, 2780])
-def test_the_lookout_sees_a_click_anywhere_in_a_block_of_any_length(place):
-    lookout, blocks = (
+def test_the_energy_gate_sees_a_click_anywhere_in_a_block_of_any_length(place):
+    gate, blocks = (
         EnergyGate(44100, 8000),
         np.random.default_rng(0).normal(0, 1e-3, (40, 2822, 4)),
     )
-    lookout.watch(range(4))
+    gate.watch(range(4))
     for block in blocks[:-1]:
-        lookout.stirs(block)
-        lookout.learn(was_quiet=True, was_empty=True)
-    assert not lookout.stirs(blocks[-1])
+        gate.opens(block)
+        gate.learn(was_quiet=True)
+    assert not gate.opens(blocks[-1])
     blocks[-1, place] = 0.3
-    assert lookout.stirs(blocks[-1])
+    assert gate.opens(blocks[-1])
 
 
-@pytest.mark.parametrize(("rate_hz", "size"), [(16000, 1024), (44100, 1000)])
-def test_a_sound_after_a_long_calm_has_its_time_and_direction(rate_hz, size, monkeypatch):
-    passed_over, pass_over = [], Stft.pass_over
-
-    def counted(stft, samples):
-        passed_over.append(pass_over(stft, samples))
-        return passed_over[-1]
-
-    monkeypatch.setattr(Stft, "pass_over", counted)
-    scene = render(SQUARE, [Source(noise_burst(), 15.03, 60, gain_db=-10)], 17.5, MILD)
-    hum = 0.1 * np.sin(np.arange(len(scene)) * 0.04)[:, None]  # A splice in it would click.
-    audio = resample_poly(scene + hum, rate_hz, 16000)
-    awake, dozing = (
-        [each for each in timeline(audio, size, doze, rate_hz)[0] if each["phase"] != "update"]
-        for doze in (False, True)
-    )
-    assert sum(passed_over) * 0.016 > 2
-    assert [each["phase"] for each in dozing] == ["start", "end"]
-    for key in ("call", "t", "onset"):
-        assert dozing[0][key] == awake[0][key]
-    assert dozing[1]["azimuth"] == pytest.approx(awake[1]["azimuth"], abs=0.5)
+@given(
+    gain_db=st.integers(-36, -20),
+    onset_s=st.floats(10, 12),
+    seed=st.integers(0, 99),
+    rate_and_period=st.sampled_from([(16000, 1024), (16000, 400), (48000, 3072)]),
+)
+def test_a_card_and_a_file_give_the_same_events_for_a_faint_sound_after_a_calm(
+    gain_db, onset_s, seed, rate_and_period
+):
+    rate_hz, period = rate_and_period
+    faint = Source(noise_burst(seed=seed), onset_s, 60, gain_db=gain_db)
+    audio = resample_poly(render(SQUARE, [faint], 14.4, MILD, seed), rate_hz, 16000)
+    card, share = timeline(np.pad(audio, ((0, 1), (0, 0))), period, True, rate_hz)
+    with Listener(array_of(SQUARE), sample_rate_hz=rate_hz) as listener:
+        file = without_identity(listener.process(audio) + listener.flush())
+    assert [each | {"call": 0} for each in card] == [each | {"call": 0} for each in file]
+    assert share > 0.4
 
 
 def test_what_waits_is_analysed_when_the_stream_ends(monkeypatch):
-    monkeypatch.setattr("edge.frontend.energy_gate.EnergyGate.stirs", lambda *_: False)
+    monkeypatch.setattr("edge.frontend.energy_gate.EnergyGate.opens", lambda *_: False)
     audio = SCENE[: 51 * 1024 + 1]
     (awake, _), (dozing, _) = (timeline(audio, 1024, doze) for doze in (False, True))
     assert awake

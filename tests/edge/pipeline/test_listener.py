@@ -32,7 +32,8 @@ def test_the_demo_scene_is_named_and_located(precision):
 def test_a_message_has_the_documented_fields_as_plain_json():
     message = listen([SCENE], name="gate")[0]
     fields = "schema device id seq phase label confidence azimuth elevation ambiguity level_db"
-    assert list(message) == [*fields.split(), "onset", "offset", "t", "time"]
+    fields += " onset offset t time ended_by bearing bearing_sd clip"
+    assert list(message) == fields.split()
     assert (message["schema"], message["device"]) == (1, "gate")
     assert json.loads(json.dumps(message, allow_nan=False)) == message
 

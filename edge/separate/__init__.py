@@ -1,0 +1,1 @@
+"""Each track's own audio, by mask-based MVDR."""
