@@ -47,6 +47,7 @@ class Listener:
         name: str | None = None,
         state_dir: str | Path | None = None,
         speed_of_sound_m_s: float = SPEED_OF_SOUND_M_S,
+        heading_deg: float | None = None,
         thresholds: Mapping[str, float] | None = None,
         classes: Iterable[str] | None = None,
         tracks: bool = False,
@@ -63,6 +64,7 @@ class Listener:
         self.array, self.sample_rate_hz = load_array(array), int(sample_rate_hz)
         self._geometry, self._observe = Geometry(self.array, speed_of_sound_m_s), observe
         self._name, self._wanted, self._separate = name or default_name(), wanted, separate
+        self._heading_deg = heading_deg
         if isinstance(model, tuple):
             description, opened = model
         else:
@@ -158,7 +160,7 @@ class Listener:
 
     def reset(self) -> None:
         """Forget everything, and start a new stream at time 0."""
-        self._events = EventWriter(self._name, self._geometry, self._wanted)
+        self._events = EventWriter(self._name, self._geometry, self._wanted, self._heading_deg)
         self._clock.reset()
         self._monitor.reset()
         if self._selection != self._monitor.selection:
