@@ -55,9 +55,9 @@ def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def load_bundle(folder: str | Path | None = None) -> Bundle:
+def load_bundle(folder: str | Path | None = None, manifest_name: str = MANIFEST_NAME) -> Bundle:
     """The bundle in `folder`, or the starter bundle."""
-    path = Path(folder or STARTER) / MANIFEST_NAME
+    path = Path(folder or STARTER) / manifest_name
     try:
         fields = json.loads(read_text(path, _LARGEST_MB, "name a folder made by edge-export"))
     except (ValueError, RecursionError) as error:

@@ -18,6 +18,8 @@ class Tagger(BaseModel):
     streaming_classes: tuple[str, ...]  # The outputs of the streaming network beside it.
     # That network's share of a class's fused logit. A class that is not here is the tagger's alone.
     streaming_weights: dict[str, Annotated[float, Field(ge=0, le=1)]]
+    # For a sound that lasts, the share of its activity that is kept from one window to the next.
+    smoothing: dict[str, Annotated[float, Field(ge=0, lt=1)]]
 
     @property
     def output_shape(self) -> tuple[int, int]:

@@ -22,7 +22,7 @@ class Yamnet:
         both = graph.add("Concat", embedding, scores, axis=1)
         model = graph.model(both, sum(classifier.weights.shape))
         self._backend = OnnxBackend(model.SerializeToString(), precision)
-        self.labels = backbone.labels
+        self.labels, self.classifier = backbone.labels, classifier
 
     def __call__(self, windows: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """(n, 15600) at 16 kHz and any level, to (n, 1024) embeddings and (n, 521) scores."""
