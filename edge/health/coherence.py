@@ -16,9 +16,10 @@ _LOWEST_HZ, _HIGHEST_HZ, _STEP_HZ = 125.0, 3100.0, 62.5
 _FRAME_STEP = 2  # Frames that overlap add little.
 # Magnitude-squared coherence with the best partner. Chance gives 0.03 to 0.11 over one review.
 _WITNESS, _HEARS, _DEAF = 0.6, 0.5, 0.35
-_LEAST_BINS = 8
+_LEAST_BINS = 8  # Fewer gives verdicts in quieter rooms, and more of them by chance.
 _LEAKAGE = 1e-4  # Weaker bins may all hold one tone, which a room can cancel at one microphone.
-_TAP_RATIO = 4.0
+_TAP_RATIO = 4.0  # A frame may exceed a microphone's usual power by this before it is held down.
+_PHASE_LOCKED = 0.45  # Chance gives 0.27 over one block, and a source that both hear nearly 1.
 _OUTLYING = 1.3  # Of the usual distance to the nearest neighbour.
 
 
@@ -50,11 +51,23 @@ class Coherence:
         verdicts = self._judge(bins)
         return verdicts if all(verdicts.values()) else self._judge(self._without_taps(bins))
 
+    def shares_excess(self, block: Spectra, index: int) -> bool:
+        """Whether another microphone is in phase with this one, where their levels differ most.
+
+        If so, a source is very near one of them. Noise from a fault is in phase with nothing.
+        """
+        others = [each for each in self._trusted if each != index]
+        phasors = block.mantissa / (np.abs(block.mantissa) + 1e-9)
+        locking = np.abs((phasors[:, others] * phasors[:, [index]].conj()).mean(axis=0)) ** 2
+        power = block.power.sum(axis=0) + 1
+        apart = np.log(power[others] / power[index]) ** 2 + 1e-9
+        return bool((np.average(locking, axis=1, weights=apart) > _PHASE_LOCKED).any())
+
     def _without_taps(self, bins: np.ndarray) -> np.ndarray:
         """A moment's bump on one microphone would outweigh all else that it heard."""
         power = np.square(np.abs(bins)).sum(axis=0) + 1e-30
         excess = power / np.median(power[self._trusted], axis=0)
-        allowed = np.maximum(np.median(excess, axis=1, keepdims=True), 1) * _TAP_RATIO
+        allowed = np.maximum(np.quantile(excess, 0.25, axis=1, keepdims=True), 1) * _TAP_RATIO
         return bins * np.sqrt(np.minimum(allowed / excess, 1))
 
     def _judge(self, bins: np.ndarray) -> dict[int, bool]:

@@ -17,15 +17,18 @@ from edge.frontend.stft import Spectra
 from edge.localize.block import BLOCK_FRAMES
 from firmware_config.geometry import Geometry
 
-Finding = Literal["silent", "faint", "weak", "loud", "overdriven"]
+# A `bump` is a difference in level that says nothing against the microphone, such as a raindrop's.
+Finding = Literal["silent", "faint", "weak", "loud", "overdriven", "bump"]
 
 SILENT_DB = -130.0
 _AUDIBLE_DB = -96.0  # Below half a 16-bit step, a healthy channel can round to zero.
-_LOUD_DB, _WEAK_DB, _FAINT_DB = 9.0, 18.0, 33.0  # From the median, beyond the array's own spread.
+# From the median, beyond the array's own spread. Less finds milder faults, and more false ones.
+_LOUD_DB, _WEAK_DB, _FAINT_DB = 9.0, 18.0, 33.0
 _UNEVEN_ABOVE, _UNEVEN_BELOW = 3.0, 0.1  # Ratios of power that earn a closer look.
-_NEAREST_SOURCE_M = 0.3
-_SPHERE_SHADOW_DB = 6.0
-_LOWEST_HZ, _BANDS = 180.0, 7
+_NEAREST_SOURCE_M = 0.3  # Nearer would hide faults in the spread; coherence excuses such sources.
+_SPHERE_SHADOW_DB = 6.0  # What a rigid sphere can take from its far side.
+_LOWEST_HZ, _BANDS = 180.0, 7  # Wind lies below. More bands would each be noisier.
+_HISS_TILT = 2.0  # A room's lowest band has far more than this times the power a bin of the rest.
 
 
 class Levels:
@@ -42,7 +45,8 @@ class Levels:
         self._bins, self._band_starts = slice(edges[0], edges[-1]), edges[:-1] - edges[0]
         self._full_scale = 10 ** (-level_db(1, settings) / 10)  # A block's power at 0 dBFS.
         self._audible = self._full_scale * 10 ** (_AUDIBLE_DB / 10)
-        self._audible_by_band = self._audible * np.diff(edges) / settings.bins
+        self._band_bins = np.diff(edges)
+        self._audible_by_band = self._audible * self._band_bins / settings.bins
         self._gains_squared = np.square(array.gains or 1.0)
 
     def glance(self, spectra: Spectra) -> Iterator[tuple[list[float], float]]:
@@ -61,28 +65,40 @@ class Levels:
 
     def findings(self, block: Spectra, trusted: Sequence[int]) -> dict[int, Finding]:
         """Sound in a block's inner frames must reach every microphone within the whole block."""
-        bands = np.add.reduceat(block.power[..., self._bins], self._band_starts, axis=2)
-        bands *= np.ldexp(1.0, 2 * block.exponent)[:, None, None]
+        bands = self._bands(block)
         whole, inner = bands.sum(axis=0), bands[1:-1].sum(axis=0) * 2
         silent = whole.sum(axis=1) < self._full_scale * 10 ** (SILENT_DB / 10)
         peers = [index for index in trusted if not silent[index]]
         peers = peers or np.flatnonzero(~silent).tolist()
         if not peers:
             return {}
-        whole_db, inner_db = 10 * np.log10(np.array([whole, inner]) + self._audible_by_band)
+        powers = np.array([whole, inner, bands.min(axis=0) * BLOCK_FRAMES])
+        whole_db, inner_db, steady_db = 10 * np.log10(powers + self._audible_by_band)
         # Hiss stands out in the top bands, where a room is quietest.
         above = np.sort(inner_db - _middle(whole_db[peers], 0))[:, -2] - self.spread_db
         below = _middle(_middle(inner_db[peers], 0) - whole_db, 1) - self.spread_db
+        # A fault is there in every frame, and a raindrop or a tap only in some.
+        steady_excess = steady_db - _middle(steady_db[peers], 0)
+        stays_above = np.sort(steady_excess)[:, -2] > _LOUD_DB
+        stays_below = _middle(steady_excess, 1) < -_LOUD_DB
         audible = median_high(inner[peers].sum(axis=1)) > self._audible
         found: dict[int, Finding] = {}
         for index in range(len(silent)):
             if above[index] > _LOUD_DB:
-                found[index] = "loud"
+                found[index] = "loud" if stays_above[index] else "bump"
             elif index < self._must_hear and silent[index] and audible:
                 found[index] = "silent"
-            elif index < self._must_hear and below[index] > _WEAK_DB:
-                found[index] = "faint" if below[index] > _FAINT_DB else "weak"
+            elif index < self._must_hear and below[index] > _FAINT_DB:
+                found[index] = "faint"
+            elif index < self._must_hear and below[index] > _WEAK_DB and stays_below[index]:
+                found[index] = "weak"
         return found
+
+    def is_white(self, blocks: Sequence[Spectra]) -> bool:
+        """A converter's own hiss is white. Even a very quiet room is louder at low frequencies."""
+        bands = np.sum([self._bands(each) for each in blocks], axis=(0, 1, 2))
+        rest = bands[1:].sum() / self._band_bins[1:].sum()
+        return bool(bands[0] / self._band_bins[0] <= _HISS_TILT * rest)
 
     def dbfs(self, blocks: Sequence[Spectra]) -> list[float]:
         """Each microphone's level at the card, without any DC offset."""
@@ -92,6 +108,11 @@ class Levels:
         )
         share = power / (len(blocks) * self._full_scale * self._gains_squared)
         return (10 * np.log10(np.maximum(share, 10 ** (SILENT_DB / 10)))).round(1).tolist()
+
+    def _bands(self, block: Spectra) -> np.ndarray:
+        """(frames, microphones, bands) of power, with samples at +-1."""
+        bands = np.add.reduceat(block.power[..., self._bins], self._band_starts, axis=2)
+        return bands * np.ldexp(1.0, 2 * block.exponent)[:, None, None]
 
 
 def subdue(block: Spectra, microphone: int, trusted: Sequence[int]) -> None:

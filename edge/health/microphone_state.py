@@ -3,7 +3,7 @@
 from edge.health.levels import Finding
 from edge.health.report import State
 
-_MOST_STRIKES = 6
+_MOST_STRIKES = 6  # Fewer acts sooner on a fault, and on an odd sound too.
 # What one block's finding means, and the strikes that it counts for.
 _FINDINGS: dict[Finding, tuple[State, int]] = {
     "silent": ("dead", 6),
@@ -12,8 +12,8 @@ _FINDINGS: dict[Finding, tuple[State, int]] = {
     "loud": ("incoherent", 2),
     "overdriven": ("clipping", 2),
 }
-_FIRST_PROBATION, _LONGEST_PROBATION = 2, 16  # In good reviews.
-_RELAPSE_REVIEWS = 30
+_FIRST_PROBATION, _LONGEST_PROBATION = 2, 16  # In good reviews. Longer stops flapping.
+_RELAPSE_REVIEWS = 30  # A failure within so many reviews of a return doubles the probation.
 
 
 class MicrophoneState:
@@ -24,6 +24,9 @@ class MicrophoneState:
         self._probation, self._reviews_since_return = _FIRST_PROBATION, _RELAPSE_REVIEWS
 
     def strike(self, finding: Finding, at_once: bool) -> None:
+        if finding == "bump":
+            self._strikes = 0
+            return
         state, strikes = _FINDINGS[finding]
         self._strikes += _MOST_STRIKES if at_once else strikes
         self._struck = True

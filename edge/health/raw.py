@@ -8,9 +8,9 @@ import numpy as np
 from edge.frontend.fixed import FULL_SCALE, to_q23
 from firmware_config.array import Array
 
-_RAIL = 0.98 * FULL_SCALE
-_CLIPPED_SHARE = 0.01
-_HEADROOM_DB = 6.0
+_RAIL = 0.98 * FULL_SCALE  # Some cards limit just short of full scale.
+_CLIPPED_SHARE = 0.01  # Of a block's samples. Less would report a clap's one peak.
+_HEADROOM_DB = 6.0  # Less blames a microphone that is only a little more sensitive.
 _LIVE_SHARE = 0.1  # Of a microphone's power.
 _LAG_BLOCKS = 0.25  # A resampled block can be complete a little before its last sample is read.
 
@@ -53,14 +53,15 @@ class RawStream:
         Boards put processed channels, which are always live, before their microphones, and
         loopback after them.
         """
-        block = self._block()
-        spare = [each for each in range(block.shape[1]) if each not in self._channels]
+        spare = [each for each in range(self._pieces[0].shape[1]) if each not in self._channels]
         if not spare:
             return False
         loopback = [each for each in spare if each > max(self._channels)] or spare
-        power = to_q23(block.T).var(axis=1)
+        power = to_q23(self._block().T).var(axis=1)
         usual = np.median(power[self._channels][list(trusted)])
-        return bool(0 < (power[loopback] > usual * _LIVE_SHARE).sum() <= empty_places)
+        # An empty place shows how much a silent channel hisses.
+        least_live = np.clip(2 * power[self._channels].min(), usual * _LIVE_SHARE, usual / 2)
+        return bool(0 < (power[loopback] > least_live).sum() <= empty_places)
 
     def _block(self) -> np.ndarray:
         start = self._start - self._first_sample

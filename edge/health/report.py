@@ -12,6 +12,10 @@ ALL_ZEROS = (
     "the microphones' channels hold only zeros; unmute the card, and check that its firmware "
     "gives raw channels and that the array names them"
 )
+ONLY_HISS = (
+    "the microphones' channels hold only the converter's own hiss; check the microphones' power "
+    "and cable, and the card's mixer"
+)
 COPIES = (
     "the microphones' channels are copies of one signal, which has no direction; capture the raw "
     "channels, from hw: and not plughw: or default"
@@ -40,6 +44,7 @@ class Health:
     microphones: tuple[Microphone, ...]
     fault: str | None  # What is wrong and how to fix it, if anything is.
     ambiguity: Ambiguity  # Of the microphones in use.
+    is_deaf: bool = False  # Every microphone gives zeros, or hiss in the last bits.
 
 
 def describe(microphones: Sequence[Microphone], directions_lost: bool) -> str | None:

@@ -8,7 +8,7 @@ from firmware_config.array_file import load_array
 from tests.support.commands import assert_refused, run
 from tests.support.events import DRY, SQUARE, array_of, ends, error_deg, noise_burst, one_burst
 from tests.support.health import RATE_HZ, noise, ring_scene, unwell, usb_stream, watch
-from tools.scenes import Source, render
+from tools.scenes import Source, diffuse_noise, render
 
 
 def ring_stream(loopback_noise=0.0):
@@ -49,6 +49,22 @@ def test_zeros_are_no_fault_while_a_card_starts_or_once_they_are_over():
     assert watched.at(3.25).fault is None
 
 
+@pytest.mark.parametrize("steps", [(0, 0), (-1, 0), (-1, 1)])
+def test_zeros_or_one_bit_of_hiss_on_all_channels_is_deafness_until_sound_returns(steps):
+    sound = np.rint(ring_stream() * 32767).astype(np.int16)
+    hiss = np.random.default_rng(0).integers(*steps, sound.shape, np.int16, endpoint=True)
+    watched = watch("respeaker-6", np.vstack([sound, hiss, sound[:RATE_HZ]]))
+    deaf = [watched.at(time_s).is_deaf for time_s in (4, 4.5, 6.5, 8, 8.25)]
+    assert deaf == [False, False, True, True, False]
+    assert ("hiss" if any(steps) else "zeros") in watched.at(8).fault
+    assert watched.at(9).fault is None
+
+
+def test_a_room_as_faint_as_that_hiss_is_not_deafness():
+    room = diffuse_noise(SQUARE, 5 * RATE_HZ, np.random.default_rng(0)) * 2.0**-15
+    assert not watch(array_of(SQUARE), room).faults()
+
+
 def test_copies_of_one_channel_are_reported():
     array = array_of(SQUARE, gains=[1, 1.2, 0.9, 1])
     assert "copies" in watch(array, one_burst()[:, [0, 0, 0, 0]]).at(3).fault
@@ -59,6 +75,13 @@ def test_moved_loopback_channels_are_noticed_at_open_and_give_no_bearing(roll, l
     watched = watch("respeaker-6", np.roll(ring_stream(loopback_noise), roll, axis=1))
     assert all("channels have moved" in look.fault for look in watched.looks)
     assert [each["azimuth"] for each in ends(watched.messages)] == [None]
+
+
+@pytest.mark.parametrize("roll", [1, 2])
+def test_moved_channels_give_no_bearing_when_the_loopback_hisses_as_loudly_as_the_room(roll):
+    stream = ring_stream(loopback_noise=ring_scene()[:RATE_HZ].std())
+    messages = watch("respeaker-6", np.roll(stream, roll, axis=1)).messages
+    assert {each["azimuth"] for each in messages} == {None}
 
 
 def test_bearings_stop_when_channels_move_at_a_later_open_and_return_with_them():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from scipy.special import eval_legendre, spherical_jn, spherical_yn
 
 from edge.demo import sounds
@@ -118,3 +119,28 @@ def test_a_tap_on_one_microphone(start):
 def test_a_less_sensitive_microphone_when_the_sound_is_barely_above_its_own_noise(snr_db):
     sound = noise((6 * RATE_HZ, 1), seed=1) * 10 ** (snr_db / 20) * [1, 1, 0.6, 1]
     assert not watch(array_of(SQUARE), (sound + noise(sound.shape)) * 1e-3).faults()
+
+
+def heard_from(place_m, sound, positions):
+    """In free air, at unit gain on the nearest microphone."""
+    distances_m = np.linalg.norm(positions - place_m, axis=1)
+    hz = np.fft.rfftfreq(len(sound), 1 / RATE_HZ)[:, None]
+    paths = np.exp(-2j * np.pi * hz * distances_m / 343) * distances_m.min() / distances_m
+    return np.fft.irfft(np.fft.rfft(sound)[:, None] * paths, axis=0)
+
+
+@pytest.mark.parametrize("positions", [RING, RING[::3]], ids=["ring", "pair"])
+def test_a_source_a_few_millimetres_from_one_microphone(positions):
+    audio = diffuse_noise(positions, 4 * RATE_HZ, np.random.default_rng(0)) * 3e-4
+    sound = np.pad(noise(2 * RATE_HZ) * 0.1, RATE_HZ)
+    audio += heard_from(positions[0] * 1.1, sound, positions)
+    assert not watch(array_of(positions), audio).faults()
+
+
+@pytest.mark.parametrize("drops_per_s", [3, 10, 30])
+def test_rain_that_strikes_each_microphone_on_its_own(drops_per_s):
+    rng = np.random.default_rng(0)
+    audio = diffuse_noise(RING, 6 * RATE_HZ, rng) * 1e-3
+    drops = (rng.random(audio.shape) < drops_per_s / RATE_HZ) * rng.lognormal(-4, 1, audio.shape)
+    audio += lfilter(noise(100) * np.exp(-np.arange(100) / 30), 1, drops, axis=0)
+    assert not watch(array_of(RING), audio).ever_left_out()
