@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from edge.classify.classifier import Classifier
+from edge.classify.tagging import Tagging
 from edge.events.detection import Detection, FrameClock
 from edge.events.segmenter import Segmenter
 from edge.frontend.stft import Spectra
@@ -30,20 +31,23 @@ class AnyArrayDetector:
         clock: FrameClock,
         stage_done: StageDone,
         separate: bool,
+        tagging: Tagging | None,
     ) -> None:
         self._frames, self._stage_done = 0, stage_done
         self.activities: dict[Track, np.ndarray] = {}
         self.audio: dict[Track, np.ndarray] = {}
         self.tracker = Tracker(geometry, description.front_end, source_rate_hz)
-        self.separator = Separator(geometry, description.front_end) if separate else None
-        self.classifier = Classifier(description, backend, len(geometry.positions_m))
+        self.separator = Separator(geometry, description.front_end) if separate or tagging else None
+        self.tagging = tagging
+        self.classifier = Classifier(description.streaming, backend, len(geometry.positions_m))
         self.segmenter = Segmenter(description, clock)
         self._geometry = geometry
         self._some_microphones: tuple[int, ...] | None = None
 
     @property
     def idle_blocks(self) -> float:
-        return self.tracker.idle_blocks if self.classifier.is_idle else 0
+        is_idle = self.classifier.is_idle and (not self.tagging or self.tagging.is_idle)
+        return self.tracker.idle_blocks if is_idle else 0
 
     def use_microphones(self, microphones: tuple[int, ...]) -> bool:
         if self._geometry.ambisonics:
@@ -68,6 +72,9 @@ class AnyArrayDetector:
                 self._stage_done("separate")
             self.activities = self.classifier.update(block, tracks)
             self._stage_done("naming_features")
+            if self.tagging:
+                self.activities = self.tagging.update(self.activities, self.audio)
+                self._stage_done("tagger")
             detections = self.segmenter.update(self.activities, self._frames)
             for track in self.segmenter.background_tracks:
                 self.tracker.absorb(track)
@@ -78,7 +85,10 @@ class AnyArrayDetector:
         return []
 
     def settled(self) -> list[Detection]:
-        return self.segmenter.settle(self.classifier.settle())
+        activities = self.classifier.settle()
+        if self.tagging:
+            activities = self.tagging.settle(activities)
+        return self.segmenter.settle(activities)
 
     def interrupt(self) -> None:
         self._frames = 0
@@ -86,6 +96,8 @@ class AnyArrayDetector:
         if self.separator:
             self.separator.reset()
         self.classifier.reset()
+        if self.tagging:
+            self.tagging.reset()
         self.segmenter.reset()
 
     def reset(self) -> None:

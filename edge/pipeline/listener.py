@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.audio.samples import SampleCheck
+from edge.classify.tagging import Tagging
 from edge.events.detection import Detection
 from edge.events.message import Message
 from edge.events.writer import EventWriter
@@ -100,7 +101,7 @@ class Listener:
             state_dir=state_dir,
         )
         self._features: Stage = "planes" if description.fixed_array else "naming_features"
-        self.detector = self._open_detector(description, separate)
+        self.detector = self._open_detector(description, separate, live=doze)
         self._report = TrackReport(self.audio_rate_hz) if tracks or separate else None
         self.reset()
 
@@ -179,12 +180,14 @@ class Listener:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _open_detector(self, description: ModelDescription, separate: bool) -> Detector:
+    def _open_detector(self, description: ModelDescription, separate: bool, live: bool) -> Detector:
         network = NetworkStage(self.backend, self.stages.done, self._features)
         parts = description, network, self._geometry, self.sample_rate_hz, self._clock.centre_s
         if description.fixed_array:
             return FixedArrayDetector(*parts)
-        return AnyArrayDetector(*parts, self.stages.done, separate)
+        tagger = self.backend.tagger
+        tagging = Tagging(description, tagger, live) if tagger else None
+        return AnyArrayDetector(*parts, self.stages.done, separate, tagging)
 
     def _analyse(self, pieces: list[np.ndarray]) -> list[Message]:
         messages: list[Message] = []
