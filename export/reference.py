@@ -40,7 +40,7 @@ def _streams(description: ModelDescription) -> list[np.ndarray]:
     long = [np.resize(make(rng), 3 * sounds.RATE_HZ).astype(np.float32) for make in _MAKERS]
     clips = [Clip(each, np.array([0]), np.array([len(each)])) for each in long]
     examples = Examples(Library(("any",), [[clips], [clips]]), description, [0], varied=False)
-    streams = [steps_of(examples.render(0), description) for _ in range(3 * _STREAMS)]
+    streams = [steps_of(examples.example(), description) for _ in range(3 * _STREAMS)]
     return [steps[:_STEPS] for steps in streams if len(steps) >= _STEPS][:_STREAMS]
 
 

@@ -12,7 +12,7 @@ from firmware_config.errors import EdgeError, needs_extra
 
 SetOption = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a setting of an fixed-array model."),
+    Option("--set", metavar="KEY=VALUE", help="Change a setting of a fixed-array model."),
 ]
 
 
@@ -36,6 +36,12 @@ def train_command(
         str | None,
         Option(help="The first weights: a bundle, a run, or scratch. The starter's by default."),
     ] = None,
+    keep_classes: Annotated[
+        bool, Option("--keep-classes", help="Add to the start's classes, which need no clips.")
+    ] = False,
+    false_per_hour: Annotated[
+        float, Option(min=0, help="The false names allowed in an hour of --background.")
+    ] = 3.0,
     max_minutes: Annotated[
         float | None,
         Option(min=0.01, help="Training time, in all. By default 10, or a paper's schedule."),
@@ -64,6 +70,8 @@ def train_command(
         background=background or (),
         synthetic=synthetic or (),
         start=start,
+        keep_classes=keep_classes,
+        false_per_hour=false_per_hour,
         minutes=max_minutes,
         seed=seed,
     )

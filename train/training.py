@@ -4,17 +4,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from edge.inference.manifest import UNKNOWN
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
 from train.clips.background import read_background
 from train.clips.from_set import cut_libraries
 from train.clips.library import read_libraries, with_synthetic
-from train.clips.start import SCRATCH, STARTER
-from train.clips.training import RATE_HZ, train_on_clips
+from train.clips.start import SCRATCH, STARTER, read_start
+from train.clips.training import RATE_HZ, Job, train_head_alone, train_network
 from train.fixed_array.training import train_fixed_array
 from train.models import CAUSAL, check_model_name
 from train.models.recipe import make_recipe
 from train.sets.choose import is_data_set, read_data_set
+from train.sets.folders import class_folders
 
 _CAUSAL_MINUTES = 10
 
@@ -31,16 +33,18 @@ def train(
     background: Sequence[Path] = (),
     synthetic: Sequence[Path] = (),
     start: str | None = None,
+    keep_classes: bool = False,
+    false_per_hour: float = Job.false_per_hour,
     minutes: float | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
     """Returns the held-out scores, or nothing in all but the first of several processes."""
     check_model_name(model)
     if model != CAUSAL:
-        if classes or background or synthetic or start not in (None, SCRATCH):
+        if classes or background or synthetic or keep_classes or start not in (None, SCRATCH):
             raise EdgeError(
-                f"--classes, --background, --synthetic and --start are for causal; {model} learns "
-                "from scratch all that its data set holds"
+                "--classes, --keep-classes, --background, --synthetic and --start are for causal; "
+                f"{model} learns from scratch all that its data set holds"
             )
         recipe, data_set = make_recipe(model, changes or {}), read_data_set(data, array, fold)
         return train_fixed_array(
@@ -48,20 +52,30 @@ def train(
         )
     if changes:
         raise EdgeError("--set is for the fixed-array models; causal has no settings")
-    used_fold = None
-    if any(map(is_data_set, data)):
+    old, used_fold = read_start(start or STARTER), None
+    from_set = any(map(is_data_set, data))
+    if not (from_set or classes):
+        keep_classes |= all(folder.name == UNKNOWN for folder in class_folders(data))
+    if keep_classes and (from_set or not old):
+        raise EdgeError(
+            "to keep a model's classes, give folders of clips, and that model as --start"
+        )
+    if from_set:
         data_set = read_data_set(data, array, fold)
         training, held_out = cut_libraries(data_set, classes, RATE_HZ)
         used_fold = data_set.fold
     else:
-        training, held_out = read_libraries(data, classes, RATE_HZ)
-    return train_on_clips(
+        kept = old.description.classes if old and keep_classes else ()
+        training, held_out = read_libraries(data, classes, RATE_HZ, kept)
+    job = Job(
         with_synthetic(training, synthetic, RATE_HZ),
         held_out,
         out,
-        background=read_background(background, RATE_HZ),
-        start=start or STARTER,
+        start=old,
         minutes=minutes or _CAUSAL_MINUTES,
         seed=seed,
         fold=used_fold,
+        background=read_background(background, RATE_HZ),
+        false_per_hour=false_per_hour,
     )
+    return train_head_alone(job) if keep_classes else train_network(job)

@@ -31,8 +31,9 @@ class EventWriter:
         geometry: Geometry,
         wanted: Callable[[Detection], bool] | None = None,
         heading_deg: float | None = None,
+        save_clip: Callable[[Detection, Message], str | None] | None = None,
     ) -> None:
-        self._heading_deg = heading_deg
+        self._heading_deg, self._save_clip = heading_deg, save_clip
         self._device, self.geometry, self._wanted = device, geometry, wanted or (lambda _: True)
         self._run = secrets.token_hex(4)
         self._events_started = self._messages_sent = 0
@@ -67,7 +68,9 @@ class EventWriter:
         """False for a new name that was not asked for. The event then ends under its old one."""
         if detection.label != event.told.label and not self._wanted(detection):
             return False
-        event.latest, event.geometry = detection, self.geometry
+        event.latest = detection
+        if not detection.ended_by:  # It may have ended because the microphones changed.
+            event.geometry = self.geometry
         return True
 
     def _has_news(self, event: _Event) -> bool:
@@ -81,6 +84,8 @@ class EventWriter:
         event = self._open.pop(key)
         message = self._message(event, "end", now_s)
         message["ended_by"] = event.latest.ended_by or cause
+        if self._save_clip:
+            message["clip"] = self._save_clip(event.latest, message)
         return message
 
     def _start(self, detection: Detection, start_utc_s: float) -> _Event:

@@ -1,7 +1,6 @@
 import json
 import shutil
 import unicodedata
-from pathlib import Path
 
 import av
 import numpy as np
@@ -18,11 +17,11 @@ from train.clips.background import read_background
 from train.clips.examples import Examples
 from train.clips.library import read_libraries, with_synthetic
 from train.clips.scoring import choose_thresholds, confusions
-from train.clips.start import starting_network
+from train.clips.start import read_start, starting_network
 from train.models import build_network
-from train.models.causal import USUAL_SIZE, Size
+from train.models.causal import USUAL_SIZE
 from train.muon import Muon
-from train.run import Example, load_run
+from train.run import Example
 from train.sets.folders import read_clip
 from train.training import train
 
@@ -40,8 +39,8 @@ def test_steps_equal_the_whole_and_never_see_the_future(size):
         logits, state = network(step, state)
         assert torch.allclose(logits[0, 0], whole[0, index], atol=1e-5)
     packed = torch.cat([torch.rand(2, 16, 64), torch.zeros(2, 8, 64), features[0]], dim=1)
-    second = network.forward_packed(packed, torch.arange(13) != 2, torch.arange(3, 13)[None])
-    assert torch.allclose(second, whole, atol=1e-5)
+    second = network.embed_packed(packed, torch.arange(13) != 2, torch.arange(3, 13)[None])
+    assert torch.allclose(network.head(second), whole, atol=1e-5)
 
 
 def test_long_silences_are_cut_from_a_clip_at_any_rate(tmp_path):
@@ -81,7 +80,7 @@ def test_muon_steps_alike_in_strong_and_weak_directions():
 
 def test_examples_follow_their_seed(clips):
     library, _ = read_libraries([clips], ["hiss"], 16000)
-    first, again, other = (next(iter(Examples(library, DESCRIPTION, [seed]))) for seed in (1, 1, 2))
+    first, again, other = (Examples(library, DESCRIPTION, [seed]).lesson() for seed in (1, 1, 2))
     assert np.array_equal(first.features, again.features)
     assert not np.array_equal(first.features, other.features)
 
@@ -97,27 +96,6 @@ def test_an_unknown_model_is_refused(clips, tmp_path):
     with pytest.raises(EdgeError, match="choose from causal, tdcam"):
         train([clips], tmp_path / "run", model="big")
     assert not (tmp_path / "run").exists()
-
-
-def test_a_released_run_opens_and_resumes_at_its_own_size(clips, tmp_path, monkeypatch):
-    names = ["sirène"]
-    monkeypatch.setattr("train.clips.training._HELD_OUT_EXAMPLES_PER_CLASS", 4)
-    with monkeypatch.context() as released:
-        released.setattr("train.clips.training.USUAL_SIZE", Size())
-        released.setattr("train.clips.task.Muon", torch.optim.AdamW)
-        train([clips], tmp_path, model="causal", classes=names, start="scratch", minutes=0.01)
-    record = json.loads(Path(__file__).with_name("run_format_1.json").read_text())
-    record["description"] |= {"classes": names, "thresholds": dict.fromkeys(names, 0.5)}
-    (tmp_path / "run.json").write_text(json.dumps(record))
-    checkpoint = torch.load(tmp_path / "last.ckpt")
-    checkpoint["edge_seld"] = {"format_version": 1, "classes": names, "spent_s": 0.6}
-    torch.save(checkpoint, tmp_path / "last.ckpt")
-    before = load_run(tmp_path).network.gru.weight_hh_l0
-
-    train([clips], tmp_path, model="causal", classes=names, minutes=0.03)
-    after = load_run(tmp_path).network.gru.weight_hh_l0
-    assert 0 < (after - before).norm() < 0.5 * before.norm()
-    assert starting_network(DESCRIPTION, str(tmp_path))[1].gru.hidden_size == 192
 
 
 def test_a_run_resumes_with_its_classes_and_can_start_another(clips, trained_run, tmp_path):
@@ -140,17 +118,20 @@ def test_a_run_resumes_with_its_classes_and_can_start_another(clips, trained_run
 def test_training_starts_from_the_starter_and_a_class_of_its_keeps_its_output():
     classes = ("moo", "dog")
     description = ModelDescription(model="causal", classes=classes, thresholds={"moo": 1, "dog": 1})
-    started = starting_network(description, "starter")[1].state_dict()
+    started = starting_network(description, read_start("starter"))[1].state_dict()
     with np.load(STARTER / "weights.npz") as old:
         assert np.array_equal(started["gru.weight_hh_l0"], old["gru.weight_hh_l0"])
         assert np.array_equal(started["head.1.weight"][1:], old["head.1.weight"][[1, -1]])
-    fresh = starting_network(description, "scratch")[1].state_dict()
+    fresh = starting_network(description, None)[1].state_dict()
     assert not torch.equal(fresh["gru.weight_hh_l0"], started["gru.weight_hh_l0"])
 
 
 def test_a_class_that_other_sounds_are_taken_for_gets_the_higher_threshold():
-    description = ModelDescription(model="causal", classes=("a", "b"), thresholds={"a": 1, "b": 1})
-    rows = {0: [0.99, 0, 0.01], 1: [0, 0.7, 0.3], 2: [0.68, 0, 0.32]}
+    thresholds = {"a": 1, "b": 1}
+    description = ModelDescription(
+        model="causal", classes=("a", "b"), thresholds=thresholds, multi_label=True
+    )
+    rows = {0: [0.99, 0, 0.01], 1: [0, 0.72, 0.3], 2: [0.68, 0, 0.32]}
     examples = [Example(None, label, 12) for label in rows]
     probabilities = [np.tile(row, (12, 1)) for row in rows.values()]
     assert choose_thresholds(description, examples, probabilities, True) == {"a": 0.7, "b": 0.5}

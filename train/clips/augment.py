@@ -8,7 +8,8 @@ from train.sets.clip import Clip, split_at_pauses
 
 _FADE_SAMPLES = 96
 _LEVEL_SAMPLES = 320
-_MOMENT_SHARE = 0.25
+_MOMENT_SHARE = 0.2
+_RING_SAMPLES = 256  # Room for the equaliser's response, which would otherwise wrap round.
 
 
 def excerpt(clip: Clip, rng: Generator, longest: int) -> np.ndarray:
@@ -21,7 +22,7 @@ def excerpt(clip: Clip, rng: Generator, longest: int) -> np.ndarray:
     if rng.random() < 0.3:
         longest = int(longest * rng.uniform(0.3, 1))
     stop = min(stop + int(longest / 12 * rng.random() ** 2), start + longest)
-    sound = clip.samples[start:stop].copy()
+    sound = clip.samples[start:stop].astype(np.float32)
     if rng.random() < _MOMENT_SHARE:
         sound = _loud_moment(sound, rng)
     fade = np.linspace(0, 1, min(_FADE_SAMPLES, len(sound)), dtype=np.float32)
@@ -73,10 +74,20 @@ def colouring(rng: Generator, hz: np.ndarray) -> np.ndarray:
     return gains
 
 
-def spectrum_at_speed(sound: np.ndarray, speed: float, size: int) -> np.ndarray:
-    """The `size`-point spectrum of the sound when played `speed` times as fast."""
-    spectrum = fft.rfft(sound, fft.next_fast_len(round(size * speed), real=True))[: size // 2 + 1]
-    return np.pad(spectrum, (0, size // 2 + 1 - len(spectrum)))
+def replayed(sound: np.ndarray, speed: float, rng: Generator, rate_hz: int) -> np.ndarray:
+    """About `speed` times as fast, through a random equaliser."""
+    size = fft.next_fast_len(len(sound) + _RING_SAMPLES, real=True)
+    new_size = fft.next_fast_len(round(size / speed), real=True)
+    spectrum = fft.rfft(sound, size)[: new_size // 2 + 1]
+    spectrum *= colouring(rng, fft.rfftfreq(new_size, 1 / rate_hz)[: len(spectrum)])
+    return fft.irfft(spectrum, new_size)[: max(1, len(sound) * new_size // size)]
+
+
+def glitch(audio: np.ndarray, rng: Generator) -> None:
+    """A click or a dropout on all of (channels, samples), in place."""
+    start, is_click = rng.integers(audio.shape[1]), rng.random() < 0.5
+    length = rng.integers(1, 4) if is_click else rng.integers(8, 400)
+    audio[:, start : start + length] = is_click * np.abs(audio).max() * rng.uniform(-4, 4)
 
 
 def recorded_elsewhere(sound: np.ndarray, rng: Generator, rate_hz: int) -> np.ndarray:

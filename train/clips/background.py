@@ -7,18 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.inference.backend import Backend
-from edge.inference.manifest import UNKNOWN, ModelDescription
-from firmware_config.array import Array
 from firmware_config.errors import EdgeError
-from train.evaluation.predict import event_histories
-from train.sets.clip import Clip, NotAudio, make_clip, read_pieces
+from train.clips.library import Library
+from train.sets.clip import Clip, NotAudio, read_pieces, whole_clip
 from train.sets.folders import visible_files
 
 log = logging.getLogger(__name__)
 
 _PIECE_S = 3.0
 _HELD_OUT_SHARE = 0.25
+_PIECES_IN_A_ROOM = 30
 _MOST_HOURS = 4  # About 2 GB of memory.
 
 
@@ -27,6 +25,16 @@ class Background:
     training: list[Clip] = field(default_factory=list)
     held_out: list[Clip] = field(default_factory=list)
     held_out_audio: list[np.ndarray] = field(default_factory=list)
+
+    def add_to(self, training: Library, held_out: Library) -> None:
+        """As sounds that must not be named, and as what sounds under the classes' clips."""
+        for library, clips in ((training, self.training), (held_out, self.held_out)):
+            if clips:
+                library.folders[-1].append(clips)
+                library.backgrounds.append(clips)
+        # Synthetic sounds stand in only where no recorded ones are held out.
+        recorded = [each for each in held_out.folders[-1] if each[0].path]
+        held_out.folders[-1] = recorded or held_out.folders[-1]
 
 
 def read_background(paths: Sequence[Path], rate_hz: int) -> Background:
@@ -47,26 +55,13 @@ def read_background(paths: Sequence[Path], rate_hz: int) -> Background:
             except NotAudio as error:
                 log.warning("%s; the rest of it is skipped", error)
             kept = max(1, int(len(pieces) * (1 - _HELD_OUT_SHARE)))
-            clips = [make_clip(piece, rate_hz, path) for piece in pieces]
+            clips = [whole_clip(piece, rate_hz, path) for piece in pieces]
             background.training += filter(None, clips[:kept])
             background.held_out += filter(None, clips[kept:])
-            background.held_out_audio += [np.concatenate(pieces[kept:])] if pieces[kept:] else []
+            starts = range(kept, len(pieces), _PIECES_IN_A_ROOM)
+            background.held_out_audio += [
+                np.concatenate(pieces[n:][:_PIECES_IN_A_ROOM]) for n in starts
+            ]
         if samples == before:
             raise EdgeError(f"{given}: holds no audio; give --background recordings of the site")
     return background
-
-
-def false_names_per_hour(
-    background: Background, description: ModelDescription, backend: Backend
-) -> float | None:
-    """Events that are ever named when the device's pipeline listens to the held-out stretches."""
-    rate_hz, named = description.front_end.sample_rate_hz, 0
-    one_microphone = Array(positions_m=((0, 0, 0),))
-    for audio in background.held_out_audio:
-        chunks = np.array_split(
-            audio[:, None] / max(1, np.abs(audio).max()), len(audio) // rate_hz + 1
-        )
-        histories = event_histories(description, backend, one_microphone, rate_hz, chunks)
-        named += sum(any(each.label != UNKNOWN for each in history) for history in histories)
-    hours = sum(map(len, background.held_out_audio)) / rate_hz / 3600
-    return round(named / hours, 1) if hours else None

@@ -1,7 +1,7 @@
 """Pack rendered examples into batches. Rendering is the slow part, so each is used many times."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,20 +10,24 @@ from threadpoolctl import threadpool_limits
 from torch.utils.data import IterableDataset, get_worker_info
 
 from edge.inference.manifest import ModelDescription
-from train.clips.examples import Examples
+from train.clips.examples import Examples, Lesson, Teacher
 from train.clips.library import Library
-from train.clips.vary import vary_features
+from train.clips.vary import vary
 
-_POOL = 6000
-_MIXED_SHARE = 0.5
+_POOL = 8000  # About 500 MB. A larger one spreads an example's uses further apart.
 
 
 class Batch(NamedTuple):
-    features: torch.Tensor  # (2, frames, bands): the examples end to end, a step apart
+    """The examples lie end to end, a step apart. Targets are for the steps that are `heard`."""
+
+    features: torch.Tensor  # (2, frames, bands)
     heard: torch.Tensor  # For each of all the steps, whether it is an example's.
     places: torch.Tensor  # (examples, memory_steps): which of all the steps are each example's
-    targets: torch.Tensor  # (examples, classes + 1)
-    steps: torch.Tensor  # How many of an example's places count.
+    used: torch.Tensor  # The same shape: which of those places count.
+    active: torch.Tensor
+    weights: torch.Tensor
+    taught_steps: torch.Tensor
+    embeddings: torch.Tensor
 
 
 class Batches(IterableDataset[Batch]):
@@ -35,47 +39,53 @@ class Batches(IterableDataset[Batch]):
         *,
         steps: int,
         uses: int,
+        open_teacher: Callable[[], Teacher] | None = None,
     ) -> None:
-        self._library, self._description = library, description
+        self._library, self._description, self._open_teacher = library, description, open_teacher
         self._seed, self._steps, self._uses = seed, steps, uses
 
     def __iter__(self) -> Iterator[Batch]:
         worker = get_worker_info()
         threadpool_limits(1)
-        examples = self._reused([*self._seed, worker.id if worker else 0])
+        lessons = self._reused([*self._seed, worker.id if worker else 0])
         while True:
-            yield self._pack(examples)
+            yield pack(lessons, self._description, self._steps)
 
-    def _pack(self, examples: Iterator[tuple[np.ndarray, np.ndarray]]) -> Batch:
-        _, planes, width, bands = self._description.step_shape
-        packed = np.zeros((planes, self._steps * width, bands), np.float32)
-        heard, longest = np.zeros(self._steps, bool), self._description.memory_steps
-        rows, start = [], 0
-        while start < self._steps:
-            features, target = next(examples)
-            if steps := min(features.shape[1] // width, longest, self._steps - start):
-                packed[:, start * width : (start + steps) * width] = features[:, : steps * width]
-                heard[start : start + steps] = True
-                rows.append((np.minimum(start + np.arange(longest), len(heard) - 1), target, steps))
-                start += steps + 1
-        columns = map(np.array, zip(*rows, strict=True))
-        return Batch(*map(torch.from_numpy, (packed, heard, *columns)))
+    def _reused(self, seed: list[int]) -> Iterator[Lesson]:
+        rng, teacher = (
+            np.random.default_rng([*seed, 1]),
+            self._open_teacher and self._open_teacher(),
+        )
+        examples = Examples(self._library, self._description, seed, teacher=teacher)
+        pool: deque[Lesson] = deque(maxlen=_POOL)
+        while True:
+            pool.append(examples.lesson())
+            # While the pool is small, so many uses would wear its first examples out.
+            uses = 1 + min(self._uses - 1, int(len(pool) ** 0.3))
+            for index in (-1, *rng.integers(len(pool), size=uses - 1)):
+                yield vary(pool[index], rng)
 
-    def _reused(self, seed: list[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        rng = np.random.default_rng([*seed, 1])
-        targets = np.eye(len(self._description.classes) + 1, dtype=np.float32)
-        pool: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_POOL)
-        for example in Examples(self._library, self._description, seed):
-            frames = example.steps * self._description.step_frames
-            pool.append((example.features[:, :frames].astype(np.float16), targets[example.label]))
-            for index in (-1, *rng.integers(len(pool), size=self._uses - 1)):
-                features, target = pool[index]
-                features = vary_features(features, rng)
-                if rng.random() < _MIXED_SHARE:
-                    # A blend of two, with a blend of their names, keeps the network unsure between.
-                    other, other_target = pool[rng.integers(len(pool))]
-                    other = vary_features(other, rng).take(range(features.shape[1]), 1, mode="wrap")
-                    share = 0.5 * rng.random() ** 2
-                    features += (other - features) * share
-                    target = target + (other_target - target) * share
-                yield features, target
+
+def pack(lessons: Iterator[Lesson], description: ModelDescription, size: int) -> Batch:
+    """`size` steps in all. The last example is cut to fit."""
+    _, channels, width, bands = description.step_shape
+    features, heard = np.zeros((channels, size * width, bands), np.float32), np.zeros(size, bool)
+    offsets, rows, start = np.arange(description.memory_steps), [], 0
+    while start < size:
+        lesson, before = next(lessons), np.count_nonzero(heard)
+        steps = min(len(lesson.active), len(offsets), size - start)
+        features[:, start * width : (start + steps) * width] = lesson.features[:, : steps * width]
+        heard[start : start + steps], taught = True, lesson.taught_steps < steps
+        rows.append(
+            (
+                np.minimum(start + offsets, size - 1)[None],
+                offsets[None] < steps,
+                lesson.active[:steps],
+                lesson.weights[:steps],
+                lesson.taught_steps[taught] + before,
+                lesson.embeddings[taught],
+            )
+        )
+        start += steps + 1
+    columns = map(np.concatenate, zip(*rows, strict=True))
+    return Batch(*map(torch.from_numpy, (features, heard, *columns)))

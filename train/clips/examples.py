@@ -1,6 +1,6 @@
-"""Render one source in a room, with noise and often a rival, into the features the device makes."""
+"""Play mixtures in rooms, and make of them the features that the device would make for a track."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,165 +16,167 @@ from edge.localize.beam import Beam
 from edge.localize.masks import audible, divide_bins
 from train.clips import augment
 from train.clips.library import Library
-from train.clips.rooms import RESPONSE_S, Room, random_room
+from train.clips.mixtures import Mixture, Mixtures, add_sounds
+from train.clips.rooms import RESPONSE_S, Placement, random_placement
 from train.run import Example
+from train.sets.clip import Clip
 
-_UNKNOWN_SHARE = 0.27
-_WARPED_SHARE = 0.04
-_OCTAVES = 0.4
-_ELSEWHERE_SHARE = 0.45
-_LEAD_FRAMES = 16  # Noise before the sound, from which the floor is taken.
-_ROOMS = 48
+# From windows of a track's dry sound, to the embeddings that the network is taught to predict.
+Teacher = Callable[[list[np.ndarray]], np.ndarray]
+
+TEACHER_WINDOW = 15600
+_TEACHER_STEPS = 5  # More often teaches more for each example, and renders slower.
+_LEAD_FRAMES = 16  # Before the track's first step. The noise floor is taken from them.
+_PLACEMENTS, _NEW_PLACEMENT_SHARE = 32, 0.03
+_FFT_GRAIN = 8192  # With few sizes, a response's spectrum is used again.
 _AIM_ERROR = 0.05  # Radians by which a track misses its source, in each axis.
+_GLITCH_SHARE = 0.06
 
 
-class _Sound(NamedTuple):
-    samples: np.ndarray
-    speed: float
+class Lesson(NamedTuple):
+    """An example with targets for each step."""
 
-    @property
-    def length(self) -> int:
-        return int(len(self.samples) / self.speed)
+    features: np.ndarray  # (2, steps * step_frames, bands)
+    active: np.ndarray  # (steps, outputs)
+    weights: np.ndarray  # (steps, outputs)
+    taught_steps: np.ndarray  # Those at which the teacher's windows end.
+    embeddings: np.ndarray  # (taught steps, size)
 
 
 class Examples:
-    """An endless stream. With `varied` off, clips keep their own pitch, speed and colour."""
+    """With `varied` off, clips keep their own pitch, speed and colour."""
 
     def __init__(
-        self, library: Library, description: ModelDescription, seed: list[int], varied: bool = True
+        self,
+        library: Library,
+        description: ModelDescription,
+        seed: list[int],
+        varied: bool = True,
+        teacher: Teacher | None = None,
     ) -> None:
-        self._library, self._description, self._varied = library, description, varied
-        self._front_end = description.front_end
-        self._rng = np.random.default_rng(seed)
-        self._rooms: list[Room] = []
+        self._library, self._description, self._teacher = library, description, teacher
+        settings = self._front_end = description.front_end
+        rng = self._rng = np.random.default_rng(seed)
+        self._lead = _LEAD_FRAMES * settings.hop_samples + settings.fft_samples // 2
+        self._step = description.step_frames * settings.hop_samples
+        self._mixtures = Mixtures(library, description, rng, self._lead, varied)
+        self._placements: list[tuple[Placement, Beam]] = []
         self._stages: dict[int, tuple[Stft, LogMel]] = {}
-        self._noise = self._rng.standard_normal(1 << 20, np.float32).view(np.complex64)
-        self._step_samples = description.step_frames * self._front_end.hop_samples
-        self._longest = description.memory_steps * self._step_samples
+        self._noise = rng.standard_normal(1 << 20, np.float32)
 
-    def __iter__(self) -> Iterator[Example]:
-        while True:
-            yield self.render(self._draw_label())
+    def lesson(self) -> Lesson:
+        mixture = self._mixtures.draw()
+        features, dry = self._render(mixture)
+        return Lesson(features, *self._mixtures.targets(mixture), *self._teach(dry, mixture.steps))
 
-    def render(self, label: int) -> Example:
-        rng, room = self._rng, self._draw_room()
-        sound = self._draw_sound(label)
-        # A track is fed from just before its onset, or later if it was found late.
-        onset = int(rng.uniform(-0.25, 0.9) * self._step_samples) if sound.length > 4000 else 1024
-        frames = (onset + sound.length) // self._front_end.hop_samples + int(rng.integers(10, 28))
-        frames = min(frames, self._longest // self._front_end.hop_samples)
-        spectra, rival_from = self._listen(room, sound, onset, _LEAD_FRAMES + frames)
-        return self._example(self._planes(room, spectra, rival_from), label)
+    def example(self) -> Example:
+        """One sound that begins a track, for scoring."""
+        return self._padded(self._mixtures.alone())
 
-    def _draw_label(self) -> int:
-        unknown = len(self._library.classes)
-        can_teach_unknown = self._varied or self._library.folders[unknown]
-        if can_teach_unknown and self._rng.random() < _UNKNOWN_SHARE:
-            return unknown
-        present = [label for label in range(unknown) if self._library.folders[label]] or [unknown]
-        return present[self._rng.integers(len(present))]
+    def plain_example(self, clip: Clip) -> Example:
+        return self._padded(self._mixtures.plain(clip))
 
-    def _draw_room(self) -> Room:
-        if len(self._rooms) < _ROOMS or self._rng.random() < 0.03:
-            room = random_room(self._rng, self._front_end.sample_rate_hz)
-            self._rooms = [*self._rooms[-_ROOMS:], room]
-        return self._rooms[self._rng.integers(len(self._rooms))]
+    def _padded(self, mixture: Mixture) -> Example:
+        features, _ = self._render(mixture)
+        missing = (self._description.memory_steps - mixture.steps) * self._description.step_frames
+        padded = np.pad(features, ((0, 0), (0, missing), (0, 0)))
+        return Example(padded, mixture.sounds[0].label, mixture.steps)
 
-    def _draw_sound(self, label: int) -> _Sound:
-        rng, unknown = self._rng, len(self._library.classes)
-        if not self._varied:
-            return _Sound(augment.excerpt(self._library.draw(label, rng), rng, self._longest), 1.0)
-        octaves = rng.uniform(-1, 1) * (0.6 if label == unknown else _OCTAVES)
-        if label == unknown and (rng.random() < _WARPED_SHARE or not self._library.folders[label]):
-            # A named sound at a wholly different speed is a near miss, which sharpens the class.
-            label, octaves = int(rng.integers(unknown)), rng.choice([-1, 1]) * rng.uniform(1, 1.5)
-        speed = 2.0**octaves
-        sound = augment.excerpt(self._library.draw(label, rng), rng, int(self._longest * speed))
-        if rng.random() < _ELSEWHERE_SHARE:
-            sound = augment.recorded_elsewhere(sound, rng, self._front_end.sample_rate_hz)
-        return _Sound(augment.degrade(sound, rng), speed)
-
-    def _listen(self, room: Room, sound: _Sound, onset: int, frames: int) -> tuple[Spectra, int]:
-        """The array's spectra, and the frame from which a rival track competes for the bins."""
-        rng, settings = self._rng, self._front_end
+    def _render(self, mixture: Mixture) -> tuple[np.ndarray, np.ndarray]:
+        """The features, and the track's own dry sound."""
+        settings, (placement, beam) = self._front_end, self._draw_placement()
+        frames = _LEAD_FRAMES + mixture.steps * self._description.step_frames
         length = (frames - 1) * settings.hop_samples + settings.fft_samples
-        lead = _LEAD_FRAMES * settings.hop_samples + settings.fft_samples // 2
-        size = fft.next_fast_len(length + int(RESPONSE_S * settings.sample_rate_hz), real=True)
-        hz = fft.rfftfreq(size, 1 / settings.sample_rate_hz).astype(np.float32)
-        mixture = self._place(sound, lead + onset, length, room.responses[0], hz, size)
-        rival_from, case = frames, rng.random()
-        if case < 0.5:
-            rival_onset = lead + max(0, int(rng.uniform(-0.5, 0.6) * min(sound.length, 16000)))
-            rival = self._draw_sound(self._draw_label())
-            tracked = case < 0.42 and len(room.geometry.positions_m) > 1
-            gain_db = rng.uniform(-10, 7) if tracked else rng.uniform(-18, -4)
-            placed = self._place(rival, rival_onset, length, room.responses[1], hz, size)
-            mixture += placed * 10 ** (gain_db / 20)
-            if tracked:
-                rival_from = rival_onset // settings.hop_samples + int(rng.integers(-4, 10))
-        elif case < 0.58:
-            rival_from = 0  # A source that has fallen silent still has its track for a while.
-        snr_db = rng.uniform(3, 25) if rng.random() < 0.65 else rng.uniform(25, 60)
-        mixture += self._background(len(mixture), hz, size) * 10 ** (-snr_db / 20)
-        audio = fft.irfft(mixture, size)[:, :length]
+        dry = add_sounds([*mixture.sounds, *filter(None, [mixture.background])], self._lead, length)
+        audio = self._hear(placement, mixture, dry)
         stft, _ = self._stages_for(len(audio))
         stft.reset()
         spectra = stft.process(to_q23(audio * (0.5 / np.abs(audio).max())))
         assert spectra is not None
-        return spectra, rival_from
+        levels = self._log_mel(placement, beam, spectra, self._rival_from(mixture))
+        normalise = Normaliser(self._description.normalisation)
+        steps = [normalise(step) for step in np.split(levels, mixture.steps)]
+        return np.concatenate(steps, axis=1, dtype=np.float16), dry
 
-    def _place(
-        self, sound: _Sound, onset: int, end: int, response: np.ndarray, hz: np.ndarray, size: int
+    def _draw_placement(self) -> tuple[Placement, Beam]:
+        rng, settings = self._rng, self._front_end
+        if len(self._placements) < _PLACEMENTS or rng.random() < _NEW_PLACEMENT_SHARE:
+            new = random_placement(rng, settings.sample_rate_hz, self._library.rooms)
+            self._placements = [
+                *self._placements[-_PLACEMENTS:],
+                (new, Beam(new.geometry, settings)),
+            ]
+        return self._placements[rng.integers(len(self._placements))]
+
+    def _hear(self, placement: Placement, mixture: Mixture, dry: np.ndarray) -> np.ndarray:
+        rng, rate_hz, length = self._rng, self._front_end.sample_rate_hz, len(dry)
+        size = -(-(length + int(RESPONSE_S * rate_hz)) // _FFT_GRAIN) * _FFT_GRAIN
+        responses = placement.spectra(size)
+        spectrum = fft.rfft(dry, size) * responses[0]
+        microphones = len(spectrum)
+        if mixture.rival:
+            rival = fft.rfft(add_sounds([mixture.rival], self._lead, length), size) * responses[1]
+            # One microphone cannot tell a rival from the track, so there it is kept faint.
+            spectrum += rival if microphones > 1 else rival * 0.15
+        snr_db = rng.uniform(4, 25) if rng.random() < 0.55 else rng.uniform(25, 55)
+        if mixture.background and mixture.sounds:
+            snr_db -= 20 * np.log10(mixture.background.samples.std() + 1e-3) * rng.uniform(0.6, 1)
+        spectrum += self._coloured_noise(microphones, size) * float(10 ** (-snr_db / 20))
+        audio = fft.irfft(spectrum, size)[:, :length]
+        for row in audio if mixture.surround is not None else ():
+            row += np.resize(np.roll(mixture.surround, rng.integers(rate_hz // 20)), length)
+        if rng.random() < _GLITCH_SHARE:
+            augment.glitch(audio[:, self._lead :], rng)
+        return audio
+
+    def _coloured_noise(self, microphones: int, size: int) -> np.ndarray:
+        """The spectra of `size` samples at unit RMS."""
+        rng, noise = self._rng, self._noise.view(np.complex64)
+        hz = fft.rfftfreq(size, 1 / self._front_end.sample_rate_hz)
+        start = rng.integers(len(noise) - microphones * len(hz))
+        colour = augment.smooth_curve(rng, hz, rng.uniform(0, 4), rng.uniform(-6, 0))
+        colour *= size / 2 / np.linalg.norm(colour)
+        return noise[start : start + microphones * len(hz)].reshape(microphones, -1) * colour
+
+    def _rival_from(self, mixture: Mixture) -> int | None:
+        """The frame from which another track competes for the bins."""
+        rng, rival = self._rng, mixture.rival
+        if not rival:
+            return 0 if rng.random() < 0.15 else None  # A silent source keeps its track a while.
+        if rival.samples.std() < 0.5 and rng.random() < 0.35:
+            return None  # Too faint to have a track.
+        return max(0, rival.start // self._front_end.hop_samples + int(rng.integers(-4, 10)))
+
+    def _log_mel(
+        self, placement: Placement, beam: Beam, spectra: Spectra, rival_from: int | None
     ) -> np.ndarray:
-        """The spectrum at each microphone of a sound of unit RMS between `onset` and `end`."""
-        samples = sound.samples[: max(1, int((end - onset) * sound.speed))]
-        padded = np.pad(samples, (int(onset * sound.speed), 0))
-        spectrum = augment.spectrum_at_speed(padded, sound.speed, size)
-        if self._varied:
-            spectrum *= augment.colouring(self._rng, hz)
-        return _with_energy(spectrum, len(samples) / sound.speed, size) * fft.rfft(response, size)
-
-    def _background(self, microphones: int, hz: np.ndarray, size: int) -> np.ndarray:
-        rng = self._rng
-        start = rng.integers(len(self._noise) - microphones * len(hz))
-        noise = self._noise[start : start + microphones * len(hz)].reshape(microphones, -1)
-        shaped = noise * augment.smooth_curve(rng, hz, rng.uniform(0, 4), rng.uniform(-6, 0))
-        return _with_energy(shaped, size * microphones, size)
-
-    def _planes(self, room: Room, spectra: Spectra, rival_from: int) -> np.ndarray:
         rng, microphones = self._rng, spectra.power.shape[1]
         summed = spectra.power.sum(axis=1)
         power = np.ldexp(summed + 1, 2 * spectra.exponent[:, None]).astype(np.float32)
-        floor = power[: _LEAD_FRAMES - 4].mean(axis=0) * np.float32(10 ** rng.uniform(-0.3, 0.15))
+        floor = power[: _LEAD_FRAMES - 4].mean(axis=0) * np.float32(10 ** rng.uniform(-0.5, 0.15))
         if rng.random() < 0.12:
             floor *= 0.01  # A sound at the very start meets a floor that is not yet known.
         heard = spectra.frames(_LEAD_FRAMES, len(summed))
-        beam, unit = Beam(room.geometry, self._front_end), phasors(heard)
-        aims = room.directions + rng.normal(0, _AIM_ERROR, (2, 3))
-        aims = aims[: 2 if rival_from < len(summed) else 1]
-        coherences = beam.steer(unit, aims).coherence
-        coherences[1:, : max(0, rival_from - _LEAD_FRAMES)] = -1
+        aims = placement.directions + rng.normal(0, _AIM_ERROR, (2, 3))
+        aims = aims[: 1 if rival_from is None or microphones == 1 else 2]
+        coherences = beam.steer(phasors(heard), aims).coherence
+        coherences[1:, :rival_from] = -1
         own = divide_bins(coherences)[0] * audible(power[_LEAD_FRAMES:], floor)
         _, log_mel = self._stages_for(microphones)
         return source_features(log_mel, summed[_LEAD_FRAMES:], heard.exponent, own)
 
-    def _example(self, planes: np.ndarray, label: int) -> Example:
-        description = self._description
-        width = description.step_frames
-        steps = min(len(planes) // width, description.memory_steps)
-        normalise = Normaliser(description.normalisation)
-        features = np.zeros((2, description.memory_steps * width, planes.shape[-1]), np.float32)
-        for start in range(0, steps * width, width):
-            features[:, start : start + width] = normalise(planes[start : start + width])
-        return Example(features, label, steps)
+    def _teach(self, dry: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
+        if not self._teacher:
+            return np.empty(0, int), np.empty((0, 0), np.float16)
+        taught = np.arange(max(steps - 2, 0), min(steps - 2, 2) - 1, -_TEACHER_STEPS).clip(0)
+        audio = np.pad(dry[self._lead :], (TEACHER_WINDOW, self._step))
+        # Digital silence is far from all that the teacher knows.
+        audio += self._noise[: len(audio)] * (0.003 * audio.std())
+        windows = [audio[(step + 1) * self._step :][:TEACHER_WINDOW] for step in taught]
+        return taught, self._teacher(windows).astype(np.float16)
 
     def _stages_for(self, microphones: int) -> tuple[Stft, LogMel]:
         if microphones not in self._stages:
             settings = self._front_end
             self._stages[microphones] = Stft(settings, microphones), LogMel(settings, microphones)
         return self._stages[microphones]
-
-
-def _with_energy(spectrum: np.ndarray, energy: float, size: int) -> np.ndarray:
-    """Scale so that the squares of the `size` samples sum to `energy`."""
-    return spectrum * float(np.sqrt(energy * size / 2) / (np.linalg.norm(spectrum) + 1e-9))

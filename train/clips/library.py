@@ -15,7 +15,9 @@ from train.sets.clip import Clip
 from train.sets.folders import class_folders, class_name, read_folder
 
 _LEAST_CLIPS = 3
-_SYNTHETIC_SHARE, _SYNTHETIC_UNKNOWN_SHARE = 0.3, 0.45
+_SYNTHETIC_SHARE = 0.3  # More adds variety, and teaches more of what real sounds are not like.
+_HARD_SHARE = 0.25  # More removes false names faster, and wears the few hard clips out.
+_TALK, _TALK_SHARE = "speech", 0.2
 _HELD_OUT_SHARE = 0.15
 _COMPARED_SAMPLES = 6000
 _SAME_CORRELATION, _SAME_LENGTH = 0.98, 0.9
@@ -28,37 +30,71 @@ class Library:
     classes: tuple[str, ...]
     folders: list[list[list[Clip]]]
     synthetic: dict[int, list[list[Clip]]] = field(default_factory=dict)
+    backgrounds: list[list[Clip]] = field(default_factory=list)  # Continuous, and of no class.
+    hard_negatives: list[Clip] = field(default_factory=list)  # That an earlier model named.
+    rooms: list[np.ndarray] = field(default_factory=list)  # Measured one-channel responses.
 
     def draw(self, label: int, rng: np.random.Generator) -> Clip:
-        """A small folder is drawn from more than its size says, since it adds variety."""
-        folders = self.folders[label]
-        share = _SYNTHETIC_SHARE if label < len(self.classes) else _SYNTHETIC_UNKNOWN_SHARE
-        if label in self.synthetic and rng.random() < share:
+        is_unknown, folders = label == len(self.classes), self.folders[label]
+        if is_unknown and self.hard_negatives and rng.random() < _HARD_SHARE:
+            folders = [self.hard_negatives]
+        elif label in self.synthetic and rng.random() < _SYNTHETIC_SHARE:
             folders = self.synthetic[label]
-        weights = np.sqrt([len(clips) for clips in folders])
-        clips = folders[rng.choice(len(folders), p=weights / weights.sum())]
-        return clips[rng.integers(len(clips))]
+        return _draw_from(folders, rng)
+
+    def draw_background(self, rng: np.random.Generator, length: int) -> tuple[int, np.ndarray]:
+        """A label, and so many samples of ambience or talk. Short clips are joined."""
+        label = unknown = len(self.classes)
+        talk = self.classes.index(_TALK) if _TALK in self.classes else unknown
+        if self.folders[talk] and rng.random() < _TALK_SHARE:
+            label = talk
+        elif not (self.backgrounds or self.folders[unknown]):
+            label = next(each for each in range(unknown) if self.folders[each])
+        folders = self.backgrounds if label == unknown and self.backgrounds else self.folders[label]
+        parts = []
+        while length > 0:
+            samples = _draw_from(folders, rng).samples
+            start = rng.integers(max(1, len(samples) - length))
+            parts.append(samples[start : start + length])
+            length -= len(parts[-1])
+        return label, np.concatenate(parts, dtype=np.float32)
+
+
+def _draw_from(folders: list[list[Clip]], rng: np.random.Generator) -> Clip:
+    """A small folder is drawn from more than its size says, since it adds variety."""
+    bounds = np.sqrt([len(clips) for clips in folders]).cumsum()
+    clips = folders[bounds.searchsorted(rng.random() * bounds[-1])]
+    return clips[rng.integers(len(clips))]
 
 
 def read_libraries(
-    roots: Sequence[Path], classes: Sequence[str] | None, rate_hz: int
+    roots: Sequence[Path], classes: Sequence[str] | None, rate_hz: int, kept: Sequence[str] = ()
 ) -> tuple[Library, Library]:
-    """Training and held-out clips. Folders that are not among `classes` teach `unknown`."""
+    """Training and held-out clips. Folders that are not among `classes` teach `unknown`.
+
+    The `kept` classes come first, and need no clips. With them, every clip of `unknown` is trained
+    on, as each may be an alert that must not recur.
+    """
     folders = class_folders(roots)
     given = map(class_name, classes or sorted(folder.name for folder in folders))
-    names = tuple(name for name in dict.fromkeys(given) if name != UNKNOWN)
+    names = tuple(name for name in dict.fromkeys([*kept, *given]) if name != UNKNOWN)
     if not names:
         raise EdgeError(f"{roots[0]}: no class to name; add a folder of clips for each class")
     by_label = _read_by_label(folders, names, rate_hz)
+    if not any(by_label):
+        raise EdgeError(f"{roots[0]}: holds no audible clip; lay clips out as <class>/<clip>")
     for name, own in zip(names, by_label, strict=False):
-        if (most := max(map(len, own), default=0)) < _LEAST_CLIPS:
+        if (most := max(map(len, own), default=0)) < _LEAST_CLIPS and name not in kept:
             raise EdgeError(
                 f"{', '.join(map(str, roots))}: class {name!r} needs a folder of that name with at "
                 f"least {_LEAST_CLIPS} different audible clips, and has {most}; ten are better"
             )
     _refuse_a_clip_in_two_classes(by_label)
-    by_label[-1] = by_label[-1] or [other_clips()]
     parts = [[_hold_out(clips) for clips in own] for own in by_label]
+    if not by_label[-1]:
+        parts[-1] = [_hold_out(other_clips())]
+    elif kept:
+        parts[-1] = [(clips, clips) for clips in by_label[-1]]
     training, held_out = ([[p[side] for p in own if p[side]] for own in parts] for side in (0, 1))
     return Library(names, training), Library(names, held_out)
 

@@ -2,41 +2,62 @@
 
 import io
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from edge.frontend.settings import FrontEndSettings
 from edge.inference.bundle import load_bundle
 from edge.inference.manifest import UNKNOWN, ModelDescription
 from firmware_config.errors import EdgeError
 from train.models import CAUSAL, Causal
+from train.models.causal import USUAL_SIZE
 from train.run import WEIGHTS_NAME, is_run, load_run
 
 STARTER, SCRATCH = "starter", "scratch"
 _HEAD = ("head.1.weight", "head.1.bias")
+_ABSENT_LOGIT = -3.0  # Where a new output starts, as each class is mostly absent.
 
 
-def starting_network(description: ModelDescription, start: str) -> tuple[ModelDescription, Causal]:
-    """It takes the old model's size. A class that the old model named keeps its output."""
+class Start(NamedTuple):
+    name: str
+    description: ModelDescription
+    weights: dict[str, torch.Tensor]
+
+    @property
+    def has_replay(self) -> bool:
+        return self.description.multi_label and bool(self.weights["replay"].any())
+
+
+def read_start(start: str) -> Start | None:
+    """None for scratch."""
     if start == SCRATCH:
-        return description, Causal(description)
-    old, weights = _read(start)
-    if (old.model, old.front_end) != (CAUSAL, description.front_end):
+        return None
+    old = Start(start, *_read(start))
+    if (old.description.model, old.description.front_end) != (CAUSAL, FrontEndSettings()):
         raise EdgeError(f"{start}: is no causal model; give another --start")
-    description = description.model_copy(update={"model_settings": old.model_settings})
-    network, old_names = Causal(description), [*old.classes, UNKNOWN]
-    for key in _HEAD:
-        rows = network.state_dict()[key]
-        for index, name in enumerate([*description.classes, UNKNOWN]):
-            if name in old_names:
-                rows[index] = weights[key][old_names.index(name)]
-        weights[key] = rows
-    network.load_state_dict(weights)
+    return old
+
+
+def starting_network(
+    description: ModelDescription, old: Start | None
+) -> tuple[ModelDescription, Causal]:
+    """It takes the old model's size. A class that the old model named keeps its output."""
+    if old:
+        size = old.description.model_settings | {"replay_rows": USUAL_SIZE.replay_rows}
+        description = description.model_copy(update={"model_settings": size})
+    network = Causal(description)
+    weights = network.state_dict()
+    weights[_HEAD[1]].fill_(_ABSENT_LOGIT)
+    if old:
+        old_names = [*old.description.classes, UNKNOWN]
+        for key in _HEAD:
+            for index, name in enumerate([*description.classes, UNKNOWN]):
+                if name in old_names:
+                    weights[key][index] = old.weights[key][old_names.index(name)]
+        network.load_state_dict(weights | old.weights | {key: weights[key] for key in _HEAD})
     return description, network
-
-
-def knows_every_class(description: ModelDescription, start: str) -> bool:
-    return start != SCRATCH and set(description.classes) <= set(_read(start)[0].classes)
 
 
 def _read(start: str) -> tuple[ModelDescription, dict[str, torch.Tensor]]:

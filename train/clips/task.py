@@ -1,53 +1,75 @@
 """Training the causal model: its loss, and a schedule that is stretched over a time budget."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
-from torch.nn.functional import cross_entropy, one_hot
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 from torch.utils.data import DataLoader
 
 from edge.inference.manifest import ModelDescription
 from train.clips.batches import Batch, Batches
+from train.clips.examples import Teacher
 from train.clips.library import Library
 from train.cores import usable_cores
 from train.fit import Budget, Task
 from train.models.causal import Causal
 from train.muon import Muon
-from train.run import Example
 
 _WEIGHT_DECAY = 0.1
 _WARM_UP_SHARE = 0.03
-_LABEL_SMOOTHING = 0.03
-_CURVE_EXAMPLES = 64
+_LEAST_TARGET, _MOST_TARGET = 0.001, 0.98  # Labels are sometimes wrong.
+_TEACHER_WEIGHT = 2.5  # More generalises further from few clips, and fits the classes less.
+_STUDENT_UNITS = 384
+_REPLAYED_OF_A_BATCH = 24  # Fewer give more varied rows, from older weights.
 
 
-class NamingTask(Task):
+@dataclass(frozen=True)
+class Distillation:
+    open_teacher: Callable[[], Teacher]  # Called in each process that renders.
+    embedding_size: int
+
+
+class ActivityTask(Task):
     def __init__(
         self,
         network: Causal,
         library: Library,
-        held_out: Sequence[Example],
+        held_out: Sequence[Batch],
         description: ModelDescription,
         budget_s: float,
         identity: dict[str, Any],
         peak_rate: float,
+        distillation: Distillation | None = None,
     ) -> None:
         super().__init__("naming", Budget(budget_s), identity)
-        self.network, self._peak_rate = network, peak_rate
-        self._library, self._description = library, description
-        self._held_out = held_out[:_CURVE_EXAMPLES]
+        self.network, self._peak_rate, self._distillation = network, peak_rate, distillation
+        self._library, self._description, self._held_out = library, description, held_out
+        if distillation:
+            self.student = nn.Sequential(
+                nn.Linear(network.gru.hidden_size, _STUDENT_UNITS),
+                nn.ReLU(),
+                nn.Linear(_STUDENT_UNITS, distillation.embedding_size),
+            )
 
     def train_dataloader(self) -> DataLoader[Batch]:
         # The step count is in the seed, so that a resumed run sees new examples.
         seed = [torch.initial_seed(), self.global_rank, self.global_step]
         on_gpu = self.device.type == "cuda"
-        spare_cores = usable_cores() // self.trainer.num_devices - 1
-        steps, uses = (3072, 12) if on_gpu else (416, 3 if spare_cores > 0 else 6)
-        batches = Batches(self._library, self._description, seed, steps=steps, uses=uses)
-        workers = max(1, spare_cores)
+        workers = max(1, usable_cores() // self.trainer.num_devices - 1)
+        # A few clips are soon learnt, and gain more from many small batches.
+        steps, uses = (1024, 14) if self._distillation else (448, 6)
+        batches = Batches(
+            self._library,
+            self._description,
+            seed,
+            steps=3072 if on_gpu else steps,
+            uses=12 if on_gpu else uses,
+            open_teacher=self._distillation and self._distillation.open_teacher,
+        )
         return DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=on_gpu)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -57,27 +79,40 @@ class NamingTask(Task):
         schedule = min(progress / _WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
         return self._peak_rate * schedule
 
-    def loss(self, batch: Batch) -> torch.Tensor:
-        *inputs, targets, steps = batch
-        return _naming_loss(self.network.forward_packed(*inputs), targets, steps)
+    def loss(self, batch: Batch) -> Tensor:
+        states = gru_outputs(self.network, batch)
+        if len(self.network.replay):
+            rows = torch.arange(_REPLAYED_OF_A_BATCH) + self.global_step * _REPLAYED_OF_A_BATCH
+            self.network.keep_for_replay(states, rows % len(self.network.replay))
+        loss = self._class_loss(states, batch)
+        if self._distillation:
+            taught = batch.embeddings.float()
+            taught = (taught - taught.mean(0)) / (taught.std(0) + 0.3 * taught.std())
+            predicted = self.student(states[batch.taught_steps]).float()
+            loss = loss + _TEACHER_WEIGHT * mse_loss(predicted, taught)
+        return loss
 
     @torch.no_grad()
     def validation_loss(self) -> float:
-        features, labels, steps = (
-            torch.from_numpy(np.array(column)).to(self.device)
-            for column in zip(*self._held_out, strict=True)
-        )
-        logits, _ = self.network.eval()(features, self.network.initial_state(len(labels)))
+        self.network.eval()
+        batches = [Batch(*(part.to(self.device) for part in each)) for each in self._held_out]
+        losses = [self._class_loss(gru_outputs(self.network, each), each) for each in batches]
         self.network.train()
-        return _naming_loss(logits, one_hot(labels, logits.shape[-1]).float(), steps).item()
+        return torch.stack(losses).mean().item()
+
+    def _class_loss(self, states: Tensor, batch: Batch) -> Tensor:
+        logits = self.network.head(states).float()
+        if self.network.multi_label:
+            return activity_loss(logits, batch.active, batch.weights)
+        return cross_entropy(logits, batch.active / batch.active.sum(1, keepdim=True).clamp(min=1))
 
 
-def _naming_loss(logits: torch.Tensor, targets: torch.Tensor, steps: torch.Tensor) -> torch.Tensor:
-    by_step = targets[:, None].expand_as(logits)
-    losses = cross_entropy(
-        logits.mT, by_step.mT, reduction="none", label_smoothing=_LABEL_SMOOTHING
-    )
-    # Each example counts once however long it is, and its first steps count for less.
-    heard = torch.arange(1, logits.shape[1] + 1, device=logits.device)
-    weights = heard.clamp(max=4) * (heard <= steps[:, None])
-    return ((losses * weights).sum(1) / weights.sum(1)).mean()
+def gru_outputs(network: Causal, batch: Batch) -> Tensor:
+    """(steps that are heard, units)"""
+    return network.embed_packed(batch.features, batch.heard, batch.places)[batch.used]
+
+
+def activity_loss(logits: Tensor, active: Tensor, weights: Tensor) -> Tensor:
+    """Summed over the outputs, for the mean step."""
+    targets = active.clamp(_LEAST_TARGET, _MOST_TARGET)
+    return binary_cross_entropy_with_logits(logits, targets, weights) * logits.shape[-1]

@@ -1,20 +1,24 @@
 """From libraries of clips to a finished run of the causal model."""
 
 import logging
-from itertools import islice
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from edge.frontend.settings import FrontEndSettings
-from edge.inference.manifest import ModelDescription
-from train.clips.background import Background, false_names_per_hour
+from edge.inference.manifest import ModelDescription, Normalisation
+from firmware_config.errors import EdgeError
+from train.clips.background import Background
+from train.clips.batches import pack
 from train.clips.examples import Examples
+from train.clips.head import train_head
 from train.clips.library import Library
 from train.clips.scoring import choose_thresholds, confusions, naming_scores
-from train.clips.start import knows_every_class, starting_network
-from train.clips.task import NamingTask
+from train.clips.start import SCRATCH, Start, starting_network
+from train.clips.task import ActivityTask, Distillation
+from train.clips.thresholds import false_alarms
 from train.cores import on_all_cores, usable_cores
 from train.evaluation.model import TorchBackend
 from train.fit import check_resumable, digest, fit, is_first_process
@@ -25,83 +29,135 @@ from train.run import Example, Run, prepare_folder, step_outputs
 log = logging.getLogger(__name__)
 
 RATE_HZ = FrontEndSettings().sample_rate_hz
+_USUAL = {
+    "model_settings": USUAL_SIZE.model_dump(mode="json"),
+    "multi_label": True,
+    "normalisation": Normalisation(release_db=1),
+    "memory_steps": 32,
+}
 _HELD_OUT_EXAMPLES_PER_CLASS = 100
-_RATE, _POLISHING_RATE = 3e-3, 1e-3  # A lower rate keeps more of what the old weights knew.
+_CURVE_STEPS = 400  # For each class, in the held-out loss.
+_RATE, _POLISHING_RATE = 3e-3, 1.5e-3  # A lower rate keeps more of what the old weights knew.
 
 
-def train_on_clips(
-    training: Library,
-    held_out: Library,
-    out: Path,
-    *,
-    background: Background,
-    start: str,
-    minutes: float,
-    seed: int,
-    fold: int | None,
-) -> dict[str, Any]:
-    """Train into `out`, and return the scores on the held-out clips."""
-    thresholds = dict.fromkeys(training.classes, 0.5)
+@dataclass(frozen=True)
+class Job:
+    training: Library
+    held_out: Library
+    out: Path
+    start: Start | None
+    minutes: float
+    seed: int = 0
+    fold: int | None = None
+    background: Background = field(default_factory=Background)
+    false_per_hour: float = 3.0  # On the held-out background, for the new classes together.
+
+
+def train_network(job: Job, distillation: Distillation | None = None) -> dict[str, Any]:
+    """Train all of the network into `job.out`, and return the scores on the held-out clips."""
+    classes, start = job.training.classes, job.start
+    thresholds = dict.fromkeys(classes, 0.5)
     description = ModelDescription(
-        model=CAUSAL,
-        model_settings=USUAL_SIZE.model_dump(mode="json"),
-        classes=training.classes,
-        thresholds=thresholds,
-        fold=fold,
+        model=CAUSAL, classes=classes, thresholds=thresholds, fold=job.fold, **_USUAL
     )
-    torch.manual_seed(seed)
-    description, network = starting_network(description, start)
-    log.info("Training %s on %s, from %s", CAUSAL, ", ".join(description.classes), start)
-    prepare_folder(out, CAUSAL)
-    training.folders[-1] += filter(None, [background.training])
-    # A synthetic sound may well be like one of the classes, so only recorded ones make us wary.
-    recorded = [
-        each for each in (*held_out.folders[-1], background.held_out) if each and each[0].path
-    ]
-    held_out.folders[-1] = recorded or held_out.folders[-1]
-    names = [[[c.path and c.path.name for c in each] for each in own] for own in training.folders]
-    identity: dict[str, Any] = {
-        "classes": list(description.classes),
-        "clips": digest(names),
-        "--start": start,
-    }
-    checkpoint = out / "last.ckpt"
+    description, network = _begin(job, description)
+    names = [[[c.path and c.path.name for c in f] for f in own] for own in job.training.folders]
+    identity: dict[str, Any] = {"classes": list(classes), "clips": digest(names)}
+    identity["--start"] = start.name if start else SCRATCH
+    checkpoint = job.out / "last.ckpt"
     if saved := check_resumable(checkpoint, identity):
-        # It may have begun from another starter, or with another usual size.
-        description = description.model_copy(update={"model_settings": saved.get("size", {})})
+        description = _as_begun(description, saved)
         network = Causal(description)
-    identity["size"] = description.model_settings
+    identity |= {"size": description.model_settings, "multi_label": description.multi_label}
     if usable_cores() <= 2:
         torch.set_num_threads(1)  # The other core renders examples.
-    examples = _held_out_examples(held_out, description, seed)
-    rate = _POLISHING_RATE if knows_every_class(description, start) else _RATE
-    task = NamingTask(network, training, examples, description, minutes * 60, identity, rate)
-    fit(task, checkpoint, clip_norm=2.0)
-    if not is_first_process():
-        return {}
+    lessons = iter(Examples(job.held_out, description, [job.seed], varied=False).lesson, None)
+    curve = [pack(lessons, description, _CURVE_STEPS) for _ in classes]
+    knows_all = start and set(classes) <= set(start.description.classes)
+    rate, budget_s = _POLISHING_RATE if knows_all else _RATE, job.minutes * 60
+    task = ActivityTask(
+        network, job.training, curve, description, budget_s, identity, rate, distillation
+    )
+    fit(task, checkpoint, clip_norm=2.0, mixed=_has_fast_bfloat16())
+    return _finish(job, network, description, classes) if is_first_process() else {}
 
-    probabilities = step_outputs(network, description, examples)
-    thresholds = choose_thresholds(description, examples, probabilities, wary=bool(recorded))
+
+def train_head_alone(job: Job) -> dict[str, Any]:
+    """Keep the start's classes and thresholds. `job.training` has those classes first."""
+    assert job.start
+    old, classes = job.start.description, job.training.classes
+    if not job.start.has_replay:
+        raise EdgeError(
+            f"{job.start.name}: was trained by a release before 0.4, and can learn more only with "
+            "its first clips; train it again from those, with --start set to it"
+        )
+    thresholds = dict.fromkeys(classes, 0.5) | old.thresholds
+    fields = old.model_dump(include=set(ModelDescription.model_fields))
+    description = ModelDescription(**fields | {"classes": classes, "thresholds": thresholds})
+    description, network = _begin(job, description)
+    old_outputs = [*range(len(old.classes)), len(classes)]
+    train_head(network, old_outputs, job.training, description, job.minutes, job.seed)
+    return _finish(job, network, description, classes[len(old.classes) :])
+
+
+def _begin(job: Job, description: ModelDescription) -> tuple[ModelDescription, Causal]:
+    torch.manual_seed(job.seed)
+    begun = starting_network(description, job.start)
+    origin = job.start.name if job.start else SCRATCH
+    log.info("Training %s on %s, from %s", CAUSAL, ", ".join(description.classes), origin)
+    prepare_folder(job.out, CAUSAL)
+    job.background.add_to(job.training, job.held_out)
+    return begun
+
+
+def _as_begun(description: ModelDescription, identity: dict[str, Any]) -> ModelDescription:
+    """A checkpoint keeps its own network, which in an earlier release was a single-label one."""
+    changes = {"model_settings": identity.get("size", {})}
+    if not identity.get("multi_label"):
+        changes = {name: ModelDescription.model_fields[name].default for name in _USUAL} | changes
+    return description.model_copy(update=changes)
+
+
+def _has_fast_bfloat16() -> bool:
+    return not torch.cuda.is_available() and torch.cpu._is_avx512_bf16_supported()
+
+
+def _finish(
+    job: Job, network: Causal, description: ModelDescription, new_classes: tuple[str, ...]
+) -> dict[str, Any]:
+    """Set the new classes' thresholds, save the run, and report."""
+    examples = _held_out_examples(job.held_out, description, job.seed)
+    outputs = step_outputs(network, description, examples)
+    # A synthetic sound may well be like one of the classes, so only recorded ones make us wary.
+    wary = any(each[0].path for each in job.held_out.folders[-1])
+    chosen = choose_thresholds(description, examples, outputs, wary)
+    thresholds, found = {name: chosen[name] for name in new_classes}, None
+    if ambiences := job.background.held_out_audio:
+        found = false_alarms(description, lambda: TorchBackend(network), ambiences)
+        for name, least in thresholds.items():
+            thresholds[name] = found.threshold(name, job.false_per_hour / len(thresholds), least)
     description = description.with_thresholds(thresholds)
-    Run(description, network, examples).save(out)
-    scores = naming_scores(description, examples, probabilities)
+    Run(description, network, examples).save(job.out)
+    scores = naming_scores(description, examples, outputs)
     other_steps = [each.steps for each in examples if each.label == len(description.classes)]
     other_s = sum(other_steps) * description.step_frames * description.front_end.hop_s
     named = scores["unknown_named"] * len(other_steps)
     return scores | {
-        "thresholds": thresholds,
-        "confusions": confusions(description, examples, probabilities),
+        "thresholds": description.thresholds,
+        "confusions": confusions(description, examples, outputs),
         "false_names_per_hour": {
-            "background": false_names_per_hour(background, description, TorchBackend(network)),
+            "background": found and found.per_hour(description.thresholds),
             "other_sounds_without_pause": round(named * 3600 / other_s, 1) if other_s else None,
         },
     }
 
 
 def _held_out_examples(library: Library, description: ModelDescription, seed: int) -> list[Example]:
+    """In an order that mixes the classes, since export calibrates on the first of them."""
+
     def render(part: int) -> list[Example]:
         examples = Examples(library, description, [seed, part], varied=False)
-        return list(islice(examples, _HELD_OUT_EXAMPLES_PER_CLASS))
+        return [examples.example() for _ in range(_HELD_OUT_EXAMPLES_PER_CLASS)]
 
-    parts = on_all_cores(render, range(len(description.classes) + 1), "Held-out examples")
+    parts = on_all_cores(render, range(sum(map(bool, library.folders))), "Held-out examples")
     return [example for part in parts for example in part]

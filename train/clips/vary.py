@@ -1,22 +1,38 @@
-"""Cheap changes to an example's features, (2, frames, bands), so that it can be used again."""
+"""Cheap changes to an example's features, so that it can be used again."""
 
 import numpy as np
 from numpy.random import Generator
 
-_TEMPO = 0.3  # The most, as a natural logarithm.
+from train.clips.examples import Lesson
+
+_TEMPO = 0.25  # The most, as a natural logarithm.
 _STRETCH, _SHIFT_BANDS = 0.06, 0.9
 _RIPPLE = 0.04
 _MOST_DIMMED_BANDS = 8
 
 
-def vary_features(features: np.ndarray, rng: Generator) -> np.ndarray:
-    """Tempo, pitch, colour and a dimmed stretch of bands."""
-    _, frames, bands = features.shape
-    times = np.arange(0, frames, np.exp(rng.uniform(-_TEMPO, _TEMPO))).astype(int)
+def vary(lesson: Lesson, rng: Generator) -> Lesson:
+    """Another tempo, with the targets moved to match, and another spectrum."""
+    steps, tempo = len(lesson.active), np.exp(rng.uniform(-_TEMPO, _TEMPO))
+    width, new_steps = lesson.features.shape[1] // steps, max(1, int(steps / tempo))
+    frames = (np.arange(new_steps * width) * tempo).astype(int).clip(max=steps * width - 1)
+    old_steps = frames[width // 2 :: width] // width
+    return Lesson(
+        _vary_spectrum(lesson.features.take(frames, 1).astype(np.float32), rng),
+        lesson.active[old_steps],
+        lesson.weights[old_steps],
+        np.searchsorted(old_steps, lesson.taught_steps).clip(max=new_steps - 1),
+        lesson.embeddings,
+    )
+
+
+def _vary_spectrum(features: np.ndarray, rng: Generator) -> np.ndarray:
+    """Pitch, colour and a dimmed stretch of bands, of (2, frames, bands)."""
+    bands = features.shape[-1]
     band = np.arange(bands, dtype=np.float32)
     moved = band * (1 + rng.uniform(-_STRETCH, _STRETCH)) + rng.uniform(-1, 1) * _SHIFT_BANDS
     warp = np.maximum(1 - np.abs(band[:, None] - moved.clip(0, bands - 1)), 0)
-    varied = features.take(times, 1, mode="clip").astype(np.float32) @ warp
+    varied = features @ warp
     ripple = np.interp(band, np.linspace(0, bands, 9), rng.normal(0, _RIPPLE, 9))
     varied += ripple.astype(np.float32) * (varied > 0)
     if rng.random() < 0.4:

@@ -1,4 +1,4 @@
-"""The any-array model: it names one source from log-mel, a step at a time."""
+"""The any-array model: one track's class activity from its log-mel, a step at a time."""
 
 from collections.abc import Callable, Iterator
 from math import prod
@@ -27,13 +27,19 @@ class Size(BaseModel):
     residual: Annotated[tuple[bool, ...], _FOUR] = (False,) * 4
     hidden: int = Field(192, ge=1, le=2048)
     dropout: float = Field(0.2, ge=0, lt=1)
+    head_units: int = Field(0, ge=0, le=2048)  # With 0 the head is a single layer.
+    replay_rows: int = Field(0, ge=0, le=1 << 20)
 
 
 USUAL_SIZE = Size(
-    widths=(16, 32, 64, 96),
+    widths=(32, 64, 96, 128),
+    frame_strides=(2, 2, 2, 1),
     band_strides=(2, 2, 2, 2),
-    residual=(False, True, True, False),
-    hidden=128,
+    residual=(False, False, True, False),
+    hidden=160,
+    dropout=0.1,
+    head_units=128,
+    replay_rows=7000,
 )
 
 
@@ -63,6 +69,8 @@ class CausalConvolution(nn.Module):
 class Causal(Network):
     """Four stages of causal convolutions, and a GRU. All state travels in one flat vector."""
 
+    replay: Tensor
+
     def __init__(self, description: ModelDescription) -> None:
         super().__init__()
         size = Size(**description.model_settings)
@@ -80,9 +88,14 @@ class Causal(Network):
             nn.Dropout(size.dropout), nn.Linear(planes * bands, size.hidden), nn.ReLU()
         )
         self.gru = nn.GRU(size.hidden, size.hidden, batch_first=True)
-        self.head = nn.Sequential(
-            nn.Dropout(size.dropout), nn.Linear(size.hidden, len(description.classes) + 1)
-        )
+        units, outputs = size.head_units, len(description.classes) + 1
+        first = nn.Sequential(nn.Linear(size.hidden, units), nn.ReLU()) if units else nn.Identity()
+        self.head = nn.Sequential(first, nn.Linear(units or size.hidden, outputs))
+        self.multi_label = description.multi_label
+        # GRU outputs from the end of training, in 127ths. With them the head can learn more later,
+        # and keep what it knew, without the first clips.
+        replay = torch.zeros(size.replay_rows, size.hidden, dtype=torch.int8)
+        self.register_buffer("replay", replay, persistent=size.replay_rows > 0)
         self._state_sizes = [prod(each.past_shape) for each in convolutions] + [size.hidden]
 
     def initial_state(self, batch: int = 1) -> Tensor:
@@ -97,13 +110,18 @@ class Causal(Network):
 
     def scores(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         logits, next_state = self(features, state)
-        return logits.softmax(-1), next_state
+        return logits.sigmoid() if self.multi_label else logits.softmax(-1), next_state
 
-    def forward_packed(self, features: Tensor, heard: Tensor, places: Tensor) -> Tensor:
+    def keep_for_replay(self, outputs: Tensor, rows: Tensor) -> None:
+        """Put random ones of the GRU's (steps, units) `outputs` in these replay rows."""
+        chosen = outputs.detach()[torch.randint(len(outputs), rows.shape)]
+        self.replay[rows] = (chosen.float() * 127).round().to(torch.int8)
+
+    def embed_packed(self, features: Tensor, heard: Tensor, places: Tensor) -> Tensor:
         """For training: examples laid end to end, (2, frames, bands), so that none is padded.
 
         Between two lies a step of zeros that is not `heard`, which stands for the initial state.
-        `places`, (examples, steps), says where each example's steps lie. Returns their logits.
+        `places`, (examples, steps), says where each example's steps lie. Returns the GRU's output.
         """
 
         def activate(planes: Tensor) -> Tensor:
@@ -111,7 +129,7 @@ class Causal(Network):
 
         *pasts, _ = self.initial_state().split(self._state_sizes, dim=1)
         steps, _ = self._encode(features[None], iter(pasts), activate)
-        return self.head(self.gru(steps[0, places])[0])
+        return self.gru(steps[0, places])[0]
 
     def _encode(
         self, planes: Tensor, pasts: Iterator[Tensor], activate: Callable[[Tensor], Tensor]

@@ -116,3 +116,10 @@ def make_clip(mono: np.ndarray, rate_hz: int, path: Path | None = None) -> Clip 
     lengths = np.array([each[-1] + 1 - each[0] for each in stretches]) * width
     samples = np.concatenate(kept) / np.sqrt(power.max())
     return Clip(samples.astype(np.float32), starts, starts + lengths, path)
+
+
+def whole_clip(mono: np.ndarray, rate_hz: int, path: Path | None = None) -> Clip | None:
+    """With its quiet parts, as a background has them. None for silence."""
+    if mono.std() < 1e-6:
+        return None
+    return Clip((mono - mono.mean()) / mono.std(), np.array([0]), np.array([len(mono)]), path)

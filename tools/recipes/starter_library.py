@@ -1,0 +1,59 @@
+"""The corpus as the starter learns from it."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from train.clips.library import Library
+from train.clips.training import RATE_HZ
+from train.cores import on_all_cores
+from train.sets.clip import Clip, make_clip, whole_clip
+
+CLASSES = (
+    *("speech", "dog", "baby_cry", "siren", "gunshot", "chainsaw", "rooster", "knock", "doorslam"),
+    *("cough", "laughter", "phone", "glass_break", "smoke_alarm", "scream", "drone"),
+)
+BACKGROUNDS = ("ambience", "music")
+
+
+def read_corpus(corpus: Path, split: str) -> Library:
+    """A class's clips are grouped by source, so that a large source does not drown the rest."""
+    by_name = _read_folders(corpus / split)
+    backgrounds = [group for name in BACKGROUNDS for group in _by_source(by_name[name])]
+    others = [clips for name, clips in by_name.items() if name not in CLASSES]
+    synthetic = defaultdict(list)
+    for name, clips in _read_folders(corpus / "synthetic").items() if split == "train" else ():
+        synthetic[CLASSES.index(name) if name in CLASSES else len(CLASSES)].append(clips)
+    folders = [_by_source(by_name.get(name, [])) for name in CLASSES]
+    rooms = sorted((corpus / "rooms" / split).iterdir())
+    return Library(
+        CLASSES,
+        [*(own or synthetic.get(label, []) for label, own in enumerate(folders)), others],
+        synthetic=dict(synthetic),
+        backgrounds=backgrounds,
+        rooms=[soundfile.read(path, dtype="float32")[0] for path in rooms],
+    )
+
+
+def _read_folders(root: Path) -> dict[str, list[Clip]]:
+    folders = sorted(path for path in root.iterdir() if path.is_dir())
+    read = zip(folders, on_all_cores(_read_folder, folders, "Clips"), strict=True)
+    return {folder.name: clips for folder, clips in read if clips}
+
+
+def _read_folder(folder: Path) -> list[Clip]:
+    """In half precision, which halves the memory that the corpus takes."""
+    make = whole_clip if folder.name in BACKGROUNDS else make_clip
+    paths = sorted(folder.glob("*.wav"))
+    clips = (make(soundfile.read(path, dtype="float32")[0], RATE_HZ, path) for path in paths)
+    return [replace(each, samples=each.samples.astype(np.float16)) for each in clips if each]
+
+
+def _by_source(clips: list[Clip]) -> list[list[Clip]]:
+    groups = defaultdict(list)
+    for clip in clips:
+        groups[clip.path and clip.path.name.partition("_")[0]].append(clip)
+    return list(groups.values())
