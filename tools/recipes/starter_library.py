@@ -16,13 +16,13 @@ CLASSES = (
     *("speech", "dog", "baby_cry", "siren", "gunshot", "chainsaw", "rooster", "knock", "doorslam"),
     *("cough", "laughter", "phone", "glass_break", "smoke_alarm", "scream", "drone"),
 )
-BACKGROUNDS = ("ambience", "music")
+BACKGROUNDS = ("ambience", "ambience_voices", "music")
 
 
 def read_corpus(corpus: Path, split: str) -> Library:
     """A class's clips are grouped by source, so that a large source does not drown the rest."""
     by_name = _read_folders(corpus / split)
-    backgrounds = [group for name in BACKGROUNDS for group in _by_source(by_name[name])]
+    backgrounds = [group for name in BACKGROUNDS for group in _by_source(by_name.get(name, []))]
     others = [clips for name, clips in by_name.items() if name not in CLASSES]
     synthetic = defaultdict(list)
     for name, clips in _read_folders(corpus / "synthetic").items() if split == "train" else ():

@@ -123,8 +123,9 @@ class Examples:
             snr_db -= 20 * np.log10(mixture.background.samples.std() + 1e-3) * rng.uniform(0.6, 1)
         spectrum += self._coloured_noise(microphones, size) * float(10 ** (-snr_db / 20))
         audio = fft.irfft(spectrum, size)[:, :length]
-        for row in audio if mixture.surround is not None else ():
-            row += np.resize(np.roll(mixture.surround, rng.integers(rate_hz // 20)), length)
+        if mixture.surround is not None:
+            for row in audio:
+                row += np.resize(np.roll(mixture.surround, rng.integers(rate_hz // 20)), length)
         if rng.random() < _GLITCH_SHARE:
             augment.glitch(audio[:, self._lead :], rng)
         return audio

@@ -66,7 +66,7 @@ def _random_space(
     if kind < 0.4:
         return StatisticalRoom(rng.uniform(0.1, 0.9), rng.uniform(-10, 8)), np.zeros(3)
     if kind < 0.6 and measured:
-        room = room.with_tail_of(measured[rng.integers(len(measured))], rate_hz)
+        room = room.with_tail_of(measured[int(rng.integers(len(measured)))], rate_hz)
     else:
         room = Room(room.size_m, rng.uniform(0.15, 0.8))
     return room, room.draw_place(rng)

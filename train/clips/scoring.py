@@ -24,7 +24,7 @@ def labels_given(description: ModelDescription, probabilities: np.ndarray) -> li
         activities.append(smoothing.activity[:-1])
     smoothing.settle()
     rows = np.array([*activities, smoothing.activity[:-1]])
-    peaks = np.maximum.accumulate(rows * (rows >= description.track_thresholds))
+    peaks = np.maximum.accumulate(rows * (rows >= np.array(description.track_thresholds)))
     return [description.classes[each.argmax()] if each.any() else UNKNOWN for each in peaks]
 
 

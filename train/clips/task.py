@@ -68,7 +68,7 @@ class ActivityTask(Task):
             seed,
             steps=3072 if on_gpu else steps,
             uses=12 if on_gpu else uses,
-            open_teacher=self._distillation and self._distillation.open_teacher,
+            open_teacher=self._distillation.open_teacher if self._distillation else None,
         )
         return DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=on_gpu)
 
