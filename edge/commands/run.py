@@ -1,15 +1,16 @@
 """edge-run."""
 
+import json
 import logging
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from edge.audio.pacing import PacedSource
 from edge.audio.source import Source
 from edge.commands import options
 from edge.commands.command_line import run_command, wants_json
@@ -17,13 +18,13 @@ from edge.demo.report import print_comparison
 from edge.demo.scene import SCENE_S
 from edge.events.message import Message
 from edge.pipeline.listener import Listener
-from edge.publish.stdout import print_headings, print_json, print_row
+from edge.publish.stdout import table_headings, table_row
 from edge.recordings.batch import listen_to_each
 from edge.recordings.find import find_recordings
 from edge.recordings.outputs import Outputs
 from edge.recordings.progress import Progress
-from edge.service.service import Observer, Service, serve
-from edge.service.session import open_pipeline
+from edge.service.observer import Observer
+from edge.service.service import Service
 from firmware_config.errors import EdgeError
 from firmware_config.settings import ALSA_PREFIX, Settings, load_settings
 
@@ -110,22 +111,25 @@ def run_with(
     several = len(names) > 1 or any(Path(name).is_dir() for name in names)
     inputs = [*paths, *settings.files().values(), *filter(None, [config])]
     outputs = Outputs(csv, plot, paths if several else [], inputs)
-    observers: list[Observer] = [_Printer(as_json, several), outputs]
-    kept, unread = _Kept(), []
+    as_json, kept, unread = wants_json(as_json), _Kept(), []
+    observers: list[Observer] = [outputs] if as_json else [_Headings(several), outputs]
     with _open_view(settings) as server, closing(Progress(paths, settings.duration)) as progress:
         observers += [progress] * bool(paths) + ([server.board] if server else [kept] * demo)
-        with serve(settings, observers, faults) as service:
+        with Service(settings, observers, json.dumps if as_json else table_row, faults) as service:
             if several:
                 _await_viewer(server)
-                unread = listen_to_each(paths, settings, service, outputs.finish_recording)
+                unread = listen_to_each(paths, service, outputs.finish_recording)
             else:
-                if server and not card:
-                    _play(settings, service, demo, server)
-                elif demo:
-                    service.listen(open_pipeline(settings, SCENE_S))
-                    print_comparison(kept.messages, to_stderr=wants_json(as_json))
+                if not demo:
+                    service.listen(ready=partial(_await_viewer, None if card else server))
+                elif server:
+                    if not settings.duration:
+                        log.info("The demo's scene repeats until you press Ctrl-C")
+                    service.listen(demo_s=_ENDLESS_S)
                 else:
-                    service.listen()
+                    service.listen(demo_s=SCENE_S)
+                    service.wait_until_printed()
+                    print_comparison(kept.messages, to_stderr=as_json)
                 outputs.finish_recording()
             outputs.write_csv()  # Before delivery is judged: a broker that is away costs no file.
     if unread:
@@ -152,28 +156,13 @@ def _await_viewer(server: "ViewServer | None") -> None:
         server.wait_for_a_page()
 
 
-def _play(settings: Settings, service: Service, demo: bool, server: "ViewServer") -> None:
-    """A recording or the demo, at the pace of a sound card."""
-    with open_pipeline(settings, _ENDLESS_S if demo else None) as (source, listener):
-        if not demo:
-            _await_viewer(server)
-        elif not settings.duration:
-            log.info("The demo's scene repeats until you press Ctrl-C")
-        service.listen(nullcontext((PacedSource(source, listener.block_s), listener)))
-
-
-class _Printer(Observer):
-    def __init__(self, as_json: bool, with_file: bool) -> None:
-        self._json, self._with_file = wants_json(as_json), with_file
-        self._needs_headings = not self._json
+class _Headings(Observer):
+    def __init__(self, with_file: bool) -> None:
+        self._headings = table_headings(with_file) + "\n"
 
     def opened(self, source: Source, listener: Listener) -> None:
-        if self._needs_headings:
-            print_headings(self._with_file)
-            self._needs_headings = False
-
-    def send(self, message: Message) -> None:
-        (print_json if self._json else print_row)(message)
+        print(self._headings, end="", flush=True)
+        self._headings = ""
 
 
 class _Kept(Observer):

@@ -1,4 +1,4 @@
 """Where messages go: stdout, and MQTT by way of the outbox.
 
-capture -> courier -> writer -> spool (an outbox on disk, one in memory) -> sender -> connection
+publisher -> outbox -> connection. Presence keeps the connection, and the retained topics true.
 """

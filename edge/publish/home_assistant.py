@@ -2,87 +2,123 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from edge.events.message import Message
+from edge.events.message import ALARMS
 from edge.inference.manifest import UNKNOWN
-from edge.publish.topics import plain_name, topic
+from edge.publish.topics import DEVICE, plain_name
+from firmware_config.settings import Settings
 
-_ATTRIBUTES = ("azimuth", "elevation", "confidence", "level_db", "id", "time")
-_LASTING_S = 3.0
+_Fields = Mapping[str, Any]
+_Notice = tuple[str, str, bool]  # Topic, payload, and whether it is retained.
 
-
-def discovery(device: str, status: Mapping[str, Any]) -> dict[str, str]:
-    """Payloads to retain, by topic."""
-    node = f"edge-seld-{plain_name(device)}"
-    sound = {"state_topic": topic(device, "sound")}
-    entities: dict[tuple[str, str], dict[str, Any]] = {
-        ("event", "sound"): sound
-        | {"icon": "mdi:waveform", "event_types": [*status["classes"], UNKNOWN]},
-        ("sensor", "bearing"): sound
-        | {
-            "icon": "mdi:compass",
-            "value_template": "{{ value_json.azimuth }}",
-            "unit_of_measurement": "°",
-        },
-        ("sensor", "state"): {
-            "state_topic": topic(device, "status"),
-            "value_template": "{{ value_json.state }}",
-            "entity_category": "diagnostic",
-        },
-    }
-    shared = {
-        "availability_topic": topic(device, "availability"),
-        "qos": 1,
-        "device": {
-            "identifiers": [node],
-            "name": device,
-            "model": "edge-seld",
-            "sw_version": status["version"],
-        },
-    }
-    return {
-        f"homeassistant/{component}/{node}/{name}/config": json.dumps(
-            {"name": name.title(), "unique_id": f"{node}-{name}", **entity, **shared}
-        )
-        for (component, name), entity in entities.items()
-    }
+_ATTRIBUTES = (
+    *("azimuth", "elevation", "bearing", "bearing_sd"),
+    *("confidence", "level_db", "id", "time"),
+)
+_LASTING_S = 3.0  # Shorter tells of a long sound sooner, and more often by a name that changes.
 
 
-def notice(message: Message) -> str:
-    fields: Mapping[str, Any] = message
-    return json.dumps({"event_type": message["label"]} | {key: fields[key] for key in _ATTRIBUTES})
+class Entities:
+    """What a publisher asks about Home Assistant. All but `discovery` is on its own thread."""
+
+    def discovery(self, status: _Fields) -> dict[str, str]:
+        """Payloads to retain, by topic."""
+        return {}
+
+    def picks(self, message: _Fields) -> bool:
+        """Given every message: whether its delivery is to be followed by a `notice`."""
+        return False
+
+    def notice(self, message: _Fields) -> _Notice | None:
+        """It is sent at most once."""
+        return None
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether `pick_lasting` may yet give something."""
+        return False
+
+    def pick_lasting(self) -> list[_Fields]:
+        """Messages that were not picked, but have stood long enough for a `notice` now."""
+        return []
 
 
-class NoticePicker:
-    """Picks one message of each event: the end, whose name is the best.
+class DeviceEntities(Entities):
+    """An alarm is told of at once, since its name stands. Another event is at its end, when the
+    name is best, or when it has kept one name for long."""
 
-    A sound that keeps one name for long is told of sooner, or a siren would wait until it stopped.
-    """
-
-    def __init__(self) -> None:
-        self._named: dict[str, tuple[float, Message]] = {}  # Since when, and the latest message.
+    def __init__(self, settings: Settings, classes: Sequence[str]) -> None:
+        self._settings, self._labels = settings, list(settings.classes or classes)
+        self._named: dict[str, tuple[float, _Fields]] = {}  # Since when, and the latest message.
         self._told: set[str] = set()
+
+    def discovery(self, status: _Fields) -> dict[str, str]:
+        name = self._settings.name
+        sound = {"state_topic": DEVICE.topic(name, "sound")}
+        angle = sound | {"icon": "mdi:compass", "unit_of_measurement": "°"}
+        entities: dict[tuple[str, str], dict[str, Any]] = {
+            ("event", "sound"): sound | {"icon": "mdi:waveform", "event_types": self._labels},
+            ("sensor", "bearing"): angle | {"value_template": "{{ value_json.azimuth }}"},
+            ("sensor", "state"): {
+                "state_topic": DEVICE.topic(name, "status"),
+                "value_template": "{{ value_json.state }}",
+                "entity_category": "diagnostic",
+            },
+        }
+        if self._settings.heading_deg is not None:
+            entities["sensor", "compass_bearing"] = angle | {
+                "value_template": "{{ value_json.bearing }}"
+            }
+        node, availability = f"edge-seld-{plain_name(name)}", DEVICE.topic(name, "availability")
+        return discovery_payloads(node, name, status["version"], availability, entities)
+
+    def picks(self, message: _Fields) -> bool:
+        event, label, now_s = message["id"], message["label"], time.monotonic()
+        since_s, before = self._named.pop(event, (now_s, message))
+        is_news = event not in self._told and label in self._labels
+        if message["phase"] == "end":
+            self._told.discard(event)
+            return is_news
+        if is_news and label in ALARMS:
+            self._told.add(event)
+            return True
+        if is_news and label != UNKNOWN:
+            self._named[event] = since_s if label == before["label"] else now_s, message
+        return False
+
+    def notice(self, message: _Fields) -> _Notice | None:
+        if message["label"] not in self._labels:  # It waited in the outbox under other settings.
+            return None
+        fields = {"event_type": message["label"]} | {key: message.get(key) for key in _ATTRIBUTES}
+        return DEVICE.topic(message["device"], "sound"), json.dumps(fields), False
 
     @property
     def is_waiting(self) -> bool:
         return bool(self._named)
 
-    def picks(self, message: Message) -> bool:
-        """Give it every message."""
-        event, now_s = message["id"], time.monotonic()
-        since_s, before = self._named.pop(event, (now_s, message))
-        told = event in self._told
-        if message["phase"] == "end":
-            self._told.discard(event)
-            return not told
-        if message["label"] != UNKNOWN and not told:
-            self._named[event] = since_s if message["label"] == before["label"] else now_s, message
-        return False
-
-    def pick_lasting(self) -> list[Message]:
+    def pick_lasting(self) -> list[_Fields]:
         due_s = time.monotonic() - _LASTING_S
         lasting = [event for event, (since_s, _) in self._named.items() if since_s <= due_s]
         self._told.update(lasting)
         return [self._named.pop(event)[1] for event in lasting]
+
+
+def discovery_payloads(
+    node: str,
+    name: str,
+    version: str,
+    availability_topic: str,
+    entities: Mapping[tuple[str, str], _Fields],
+) -> dict[str, str]:
+    """By topic, for the `entities` of one device, which are keyed by component and object id."""
+    device = {"identifiers": [node], "name": name, "model": "edge-seld", "sw_version": version}
+    shared = {"availability_topic": availability_topic, "qos": 1, "device": device}
+    return {
+        f"homeassistant/{component}/{node}/{key}/config": json.dumps(
+            {"name": key.replace("_", " ").capitalize(), "unique_id": f"{node}-{key}"}
+            | {**entity, **shared}
+        )
+        for (component, key), entity in entities.items()
+    }

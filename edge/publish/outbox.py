@@ -1,200 +1,215 @@
-"""A queue of messages in SQLite, within a quota. One thread uses it at a time."""
+"""Messages that wait for the broker: in a file, and in memory for as long as the disk fails."""
 
-import sqlite3
+import fcntl
+import logging
+import math
+import shutil
 import time
-import zlib
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
 
-from edge.publish.tally import Tally
+from edge.publish.outbox_file import GROUP, STORAGE_ERRORS, OutboxFile, Row
+from edge.publish.recovery import is_damage, recover
+from edge.publish.topics import plain_name
 from firmware_config.errors import EdgeError
 
-FORMAT_VERSION = 1
-GROUP = 128  # The most rows to add in one commit, which bounds the log.
-# Garbled text in a file makes sqlite3 fail to decode it.
-STORAGE_ERRORS = (OSError, sqlite3.Error, UnicodeDecodeError)
-# Spare rows have a table of their own, so that dropping the oldest frees whole pages.
-TABLES = ("spare", "kept")
-_COLUMNS = "id INTEGER PRIMARY KEY, payload BLOB, notice INTEGER, crc INTEGER"
-_SCHEMA = f"""
-    BEGIN;
-    CREATE TABLE spare ({_COLUMNS});
-    CREATE TABLE kept ({_COLUMNS});
-    CREATE TABLE label (device TEXT, broker TEXT, dropped INTEGER);
-    INSERT INTO label VALUES ('', '', 0);
-    PRAGMA user_version = {FORMAT_VERSION};
-    COMMIT;
-"""
-_NEXT = """
-    SELECT *, 1 FROM spare WHERE id > :after UNION ALL SELECT *, 0 FROM kept WHERE id > :after
-    ORDER BY id LIMIT :most
-"""
-_PAGE_BYTES, _LOG_PAGES = 2048, 128
-_LOG_BYTES = 600_000  # The quota's share for the log: those pages, and one commit more.
-_DROP_ROWS = 16
-_DELETE_AFTER_S, _SYNC_AFTER_S = 2.0, 4.0
+log = logging.getLogger(__name__)
 
-
-class Row(NamedTuple):
-    payload: bytes
-    spare: bool = False  # Goes first when the quota is reached.
-    notice: bool = False  # Home Assistant is told of it.
-    id: int = 0  # The outbox gives it.
+_MEMORY_BYTES = 10e6
+_RETRY_S = 3.0  # Between tries of a disk that has failed.
+_FULL_BYTES = 100_000
 
 
 class Outbox:
-    """Rows are added, taken to be sent, and acknowledged, all in one order.
+    """No fault of the disk gets past it. All that is on disk is older than all in memory.
 
-    A commit survives a kill at once, and a power cut once `tend` has synced it.
+    Each file in `folder` belongs to one name, and to one process at a time. Messages go to the
+    broker that they were meant for; only a `live` run takes its own along to a new one.
     """
 
-    device: str  # Whose messages these are,
-    broker: str  # and where they are meant to go.
-    dropped: int
-    depth: int  # Rows that are not acknowledged.
-    _last_id: int
-    _saved_label: tuple[str, str, int]
+    def __init__(
+        self,
+        folder: Path,
+        quota_bytes: float,
+        name: str,
+        broker: str,
+        live: bool,
+        orphan: Path | None = None,
+    ) -> None:
+        self.folder, self.name, self._broker, self._live = folder, name, broker, live
+        self._quota_bytes, self._orphan = quota_bytes, orphan
+        self._claim = ExitStack()
+        self._path: Path | None = None
+        self._disk: OutboxFile | None = None
+        self._memory = OutboxFile(None, _MEMORY_BYTES)
+        self._in_flight: deque[tuple[OutboxFile, Row]] = deque()
+        self._damage: Exception | None = None  # Found in use, and not yet repaired.
+        self._failed_at = -math.inf
+        self.fault: str | None = None
+        self.repairs = 0
+        with self._on_disk():
+            self._claim_a_file()
 
-    def __init__(self, path: Path | None, quota_bytes: float) -> None:
-        """With no path it is in memory."""
-        self._most_pages = (quota_bytes - _LOG_BYTES) // _PAGE_BYTES
-        self._tally = Tally(path)
-        self._db = sqlite3.connect(path or ":memory:", check_same_thread=False)
-        try:
-            self._open()
-        except BaseException:
-            self._db.close()
-            raise
-        self._taken_id = self._acknowledged_id = self._undeleted = self.in_flight = 0
-        self._saved_at = 0.0
-        self._unsynced_since: float | None = None
+    @property
+    def depth(self) -> int:
+        return sum(each.depth for each in self._files)
+
+    @property
+    def depth_in_memory(self) -> int:
+        return self._memory.depth
+
+    @property
+    def dropped(self) -> int:
+        return sum(each.dropped for each in self._files)
 
     @property
     def is_settled(self) -> bool:
         """Whether `tend` has nothing left to do."""
-        return not self._undeleted and self._unsynced_since is None
+        return not self.fault and all(each.is_settled for each in self._files)
+
+    def disk_is_full(self) -> bool:
+        """SQLite may not notice, while it has pages of its own to use again."""
+        with suppress(OSError):
+            return shutil.disk_usage(self.folder).free < _FULL_BYTES
+        return False
 
     def add(self, rows: Sequence[Row] = (), dropped: int = 0) -> None:
-        """Commit `rows`, a count of messages dropped elsewhere, and what else has changed."""
-        evicted = 0
-        with self._db:
-            for table in TABLES if self._undeleted else ():
-                self._db.execute(f"DELETE FROM {table} WHERE id <= ?", [self._acknowledged_id])
-            for number, row in enumerate(rows, self._last_id + 1):
-                self._db.execute(
-                    f"INSERT INTO {TABLES[not row.spare]} VALUES (?, ?, ?, ?)",
-                    (number, row.payload, row.notice, zlib.crc32(row.payload)),
-                )
-            if rows:
-                evicted = self._evict()
-            label = self.device, self.broker, self.dropped + dropped + evicted
-            if label != self._saved_label:
-                self._db.execute("UPDATE label SET device = ?, broker = ?, dropped = ?", label)
-        self._saved_label, self.dropped = label, label[2]
-        self._last_id += len(rows)
-        self.depth += len(rows) - evicted
-        self._undeleted, self._saved_at = 0, time.monotonic()
-        # Only `sync` raises the tally, so that messages which leave at once cost no second write.
-        self._tally.note(min(self._tally.waiting, self.depth), self.dropped)
-        if rows and self._unsynced_since is None:
-            self._unsynced_since = self._saved_at
+        """Commit `rows`, a count of messages dropped elsewhere, and what was acknowledged."""
+        if self._disk and not self.fault:
+            with self._on_disk():
+                self._disk.add(rows, dropped)
+                return
+        self._memory.add(rows, dropped)
 
     def take(self, most: int) -> list[Row]:
-        if self.depth == self.in_flight:
-            return []
-        found = self._db.execute(_NEXT, {"after": self._taken_id, "most": most}).fetchall()
-        rows = [checked_row(*fields) for fields in found]
-        if not rows:
-            raise sqlite3.DatabaseError("rows are missing")
-        self._taken_id = rows[-1].id
-        self.in_flight += len(rows)
+        """The oldest rows that are not in flight yet."""
+        file, rows = None, []
+        while self._disk and self._disk is not file:  # Again, if damage was found and repaired.
+            file = self._disk
+            with self._on_disk():
+                rows = file.take(most)
+        if not (file and rows):
+            file, rows = self._memory, self._memory.take(most)
+        self._in_flight.extend((file, row) for row in rows)
         return rows
 
-    def acknowledge(self, row: Row) -> None:
-        """The oldest row in flight. The next commit deletes it."""
-        self._acknowledged_id = row.id
-        self._undeleted += 1
-        self.in_flight -= 1
-        self.depth -= 1
-        if not self.depth:
-            self._unsynced_since = None  # Nothing is left that a power cut could lose.
+    def acknowledge(self) -> Row:
+        """The oldest row in flight."""
+        file, row = self._in_flight.popleft()
+        file.acknowledge(row)
+        return row
 
     def rewind(self) -> None:
         """What is in flight will be taken again."""
-        self._taken_id, self.in_flight = self._acknowledged_id, 0
+        while self._in_flight:
+            self._in_flight.pop()[0].rewind()
 
     def tend(self) -> None:
-        """Write what was put off to spare the disk. Call it each second until it is settled."""
-        now = time.monotonic()
-        if self._undeleted >= GROUP or (self._undeleted and now > self._saved_at + _DELETE_AFTER_S):
-            self.add()
-        if self._unsynced_since is not None and now > self._unsynced_since + _SYNC_AFTER_S:
-            self.sync()
+        """Write what was put off. Call it each second until it is settled."""
+        self._memory.tend()
+        if self._disk and not self.fault:
+            with self._on_disk():
+                self._disk.tend()
+        elif time.monotonic() > self._failed_at + _RETRY_S:
+            self._return_to_disk()
 
-    def try_a_write(self) -> None:
-        self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    def others(self) -> list[Path]:
+        return sorted(set(self.folder.glob("*.sqlite3")) - {self._path})
 
-    def sync(self) -> None:
-        self._unsynced_since = None
-        self._db.execute("PRAGMA wal_checkpoint")
-        self._tally.note(self.depth, self.dropped)
+    def adopt(self, path: Path) -> "Outbox":
+        """One of the `others`. It is empty if it is in use, or meant for another broker."""
+        return Outbox(self.folder, self._quota_bytes, self.name, self._broker, self._live, path)
 
     def close(self) -> None:
-        self._tally.note(self.depth, self.dropped)
-        # If this fails, some messages will go out twice.
-        with closing(self._db), suppress(*STORAGE_ERRORS):
-            self.add()
-            if not self.depth and self._number("PRAGMA freelist_count") > _LOG_PAGES:
-                self._db.execute("VACUUM")
+        self.rewind()
+        self._return_to_disk()
+        self._claim.close()
+        self._memory.close()
 
-    def _open(self) -> None:
-        # An exclusive lock does without the log's shared-memory file, which a full disk denies.
-        self._db.executescript(f"""
-            PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = {_PAGE_BYTES};
-            PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;
-            PRAGMA wal_autocheckpoint = {_LOG_PAGES}; PRAGMA journal_size_limit = {_LOG_BYTES};
-            PRAGMA cache_size = 128; PRAGMA temp_store = MEMORY;
-        """)
-        version = self._number("PRAGMA user_version")
-        if version > FORMAT_VERSION:
-            raise EdgeError("a newer release wrote it; upgrade edge-seld to send it")
-        if not version:
-            if self._tally.waiting:
-                raise sqlite3.DatabaseError("it is empty")
-            self._db.executescript(_SCHEMA)
-        # New rows that were added to a damaged tree could be lost with it.
-        if self._db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
-            raise sqlite3.DatabaseError("it fails SQLite's check")
-        self._db.execute(_NEXT, {"after": 0, "most": 0})  # Fails if the schema is garbled.
-        label = self._db.execute("SELECT * FROM label").fetchone()
-        if [*map(type, label or ())] != [str, str, int]:
-            raise sqlite3.DatabaseError("its label is missing")
-        self.device, self.broker, self.dropped = self._saved_label = label
-        self.depth = sum(self._number(f"SELECT count(*) FROM {table}") for table in TABLES)
-        self._last_id = max(self._number(f"SELECT max(id) FROM {table}") for table in TABLES)
+    @property
+    def _files(self) -> list[OutboxFile]:
+        return [each for each in (self._disk, self._memory) if each]
 
-    def _evict(self) -> int:
-        evicted = 0
-        for table in TABLES:
-            oldest = f"SELECT id FROM {table} WHERE id > ? ORDER BY id LIMIT {_DROP_ROWS}"
-            while True:
-                pages = self._number("PRAGMA page_count") - self._number("PRAGMA freelist_count")
-                if pages <= self._most_pages:
-                    return evicted
-                delete = f"DELETE FROM {table} WHERE id IN ({oldest})"
-                if not (deleted := self._db.execute(delete, [self._taken_id]).rowcount):
-                    break
-                evicted += deleted
-        return evicted
+    def _claim_a_file(self) -> None:
+        """The first of this name's files that is free, and holds nothing for another broker."""
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        own = (self.folder / f"{plain_name(self.name)}.{number}.sqlite3" for number in count(1))
+        for path in [self._orphan] if self._orphan else own:
+            with ExitStack() as stack:
+                try:
+                    lock = stack.enter_context(path.with_suffix(".lock").open("ab"))
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    file = stack.enter_context(closing(self._open_or_recover(path)))
+                except BlockingIOError:
+                    continue
+                except EdgeError as error:
+                    log.warning("%s: left as it is (%s)", path, error)
+                    continue
+                is_ours = self._live and file.device == self.name
+                if file.depth and file.broker != self._broker and not is_ours:
+                    if self._orphan:
+                        log.warning("%s: %d messages wait for a run that publishes to %s",
+                                    path, file.depth, file.broker)  # fmt: skip
+                    continue
+                if self._orphan:
+                    self.name = file.device
+                elif file.depth:
+                    log.info("%s: %d messages wait; sending to %s", path, file.depth, self._broker)
+                file.device, file.broker = self.name, self._broker
+                self._disk, self._path, self._claim = file, path, stack.pop_all()
+                return
 
-    def _number(self, query: str) -> int:
-        return self._db.execute(query).fetchone()[0] or 0
+    def _open_or_recover(self, path: Path) -> OutboxFile:
+        damage = self._damage if path == self._path else None
+        if not damage:
+            try:
+                return OutboxFile(path, self._quota_bytes)
+            except STORAGE_ERRORS as error:
+                if not is_damage(error):
+                    raise
+                damage = error
+        saved, lost = recover(path, self._quota_bytes, self.name, self._broker)
+        log.warning("%s: damaged (%s); saved %d messages, and lost %d", path, damage, saved, lost)
+        self._damage, self.repairs = None, self.repairs + 1
+        return OutboxFile(path, self._quota_bytes)
 
+    def _return_to_disk(self) -> None:
+        if not self.fault or self._memory.in_flight:
+            return
+        with self._on_disk():
+            if not self._disk:
+                self._claim_a_file()
+            if not (disk := self._disk):
+                return
+            disk.try_a_write()
+            disk.add(dropped=self._memory.dropped)
+            self._memory.dropped = 0
+            while rows := self._memory.take(GROUP):
+                try:
+                    disk.add(rows)
+                    for row in rows:
+                        self._memory.acknowledge(row)
+                finally:
+                    self._memory.rewind()
+            if not self.disk_is_full():
+                log.info("%s: in use again", self.folder)
+                self.fault = None
 
-def checked_row(number: int, payload: object, notice: int, crc: int, spare: int) -> Row:
-    """From a table's columns, and whether that table is the spare one."""
-    if not isinstance(payload, bytes) or zlib.crc32(payload) != crc:
-        raise sqlite3.DatabaseError("a message has the wrong checksum")
-    return Row(payload, bool(spare), bool(notice), number)
+    @contextmanager
+    def _on_disk(self) -> Iterator[None]:
+        try:
+            yield
+        except STORAGE_ERRORS as error:
+            was_sound, cause = not self.fault, getattr(error, "strerror", None) or error
+            self.fault = f"{self.folder}: {cause}; messages wait in memory"
+            self._failed_at = time.monotonic()
+            if was_sound:
+                log.warning("%s", self.fault)
+            if self._disk and is_damage(error):
+                self._damage, self._disk = error, None
+                self._claim.close()
+                if was_sound:
+                    self._return_to_disk()

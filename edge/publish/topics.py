@@ -1,13 +1,23 @@
-"""What a device is called, on a broker and elsewhere."""
+"""What a device or a hub is called, on a broker and elsewhere."""
 
 import hashlib
 import re
-from typing import Literal
+from typing import NamedTuple
 
 
-def topic(device: str, leaf: Literal["events", "status", "availability", "sound"]) -> str:
-    """The settings admit no name that is more than one level."""
-    return f"edge/{device}/{leaf}"
+class Topics(NamedTuple):
+    """Patterns with a `{name}`. The settings admit no name that is more than one level."""
+
+    messages: str
+    root: str  # Of `status`, `availability` and the like.
+    client_id: str
+    outbox: str  # Its folder, within the state folder.
+
+    def topic(self, name: str, leaf: str) -> str:
+        return f"{self.root.format(name=name)}/{leaf}"
+
+
+DEVICE = Topics("edge/{name}/events", "edge/{name}", "edge-seld-{name}", "outbox")
 
 
 def plain_name(device: str) -> str:

@@ -15,6 +15,10 @@ COLUMNS = (
     "elevation",
     "ambiguity",
     "level_db",
+    "ended_by",
+    "bearing",
+    "bearing_sd",
+    "clip",
 )
 _FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # The full-width ones count in East Asia.
 

@@ -12,7 +12,7 @@ from edge.recordings.event_csv import csv_header, csv_rows
 from edge.recordings.figure_file import FIGURE_SUFFIXES, check_plot, save_figure
 from edge.recordings.find import text_of
 from edge.recordings.spectrogram import Spectrogram
-from edge.service.service import Observer
+from edge.service.observer import Observer
 from firmware_config.atomic import check_writable, write_atomically
 from firmware_config.errors import EdgeError
 

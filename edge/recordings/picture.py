@@ -17,8 +17,11 @@ from edge.recordings.spectrogram import Spectrogram
 _RANGE_DB = 70
 _LONGEST_LABEL = 24
 _MINUTES_FROM_S = 600
-_LIMITS_DEG = {"azimuth": 180, "elevation": 90}
-_SIDES = {0: "front", 90: "left", -90: "right", 180: "back", -180: "back"}
+_TICKS_DEG = {
+    "azimuth": {-180: "back", -90: "right", 0: "front", 90: "left", 180: "back"},
+    "elevation": dict.fromkeys(range(-90, 91, 45), ""),
+    "bearing": {0: "N", 90: "E", 180: "S", 270: "W", 360: "N"},
+}
 _COLOURS = np.delete(colormaps["tab10"](range(10)), 7, axis=0)  # Grey is kept for `unknown`.
 
 _Event = list[Mapping[str, Any]]  # Its messages.
@@ -26,8 +29,12 @@ _Event = list[Mapping[str, Any]]  # Its messages.
 
 def draw(title: str, spectrogram: Spectrogram, messages: Sequence[Mapping[str, Any]]) -> Figure:
     by_label = _events_by_label(messages)
-    angles = [name for name in _LIMITS_DEG if any(each[name] is not None for each in messages)]
-    heights = [2.4, 0.3 + 0.22 * len(by_label), *(0.6 + _LIMITS_DEG[each] / 120 for each in angles)]
+    angles = [name for name in _TICKS_DEG if any(each[name] is not None for each in messages)]
+    heights = [
+        2.4,
+        0.3 + 0.22 * len(by_label),
+        *(0.6 + np.ptp([*_TICKS_DEG[each]]) / 240 for each in angles),
+    ]
     figure = Figure(figsize=(13, 0.9 + sum(heights)), dpi=100, layout="constrained")
     sound, labels, *bearings = figure.subplots(len(heights), sharex=True, height_ratios=heights)
     figure.suptitle(printable(title), parse_math=False)
@@ -37,6 +44,9 @@ def draw(title: str, spectrogram: Spectrogram, messages: Sequence[Mapping[str, A
         colour = "grey" if label == UNKNOWN else _COLOURS[row % len(_COLOURS)]
         spans = [(last["onset"], last["offset"] - last["onset"]) for *_, last in events]
         labels.broken_barh(np.array(spans) / unit_s, (row - 0.35, 0.7), color=colour)
+        # An arrow marks an event that ended while its sound went on.
+        cut_s = [last["offset"] for *_, last in events if last["ended_by"] != "silence"]
+        labels.plot(np.array(cut_s) / unit_s, [row] * len(cut_s), "k>", markersize=5, clip_on=False)
         for axes, angle in zip(bearings, angles, strict=True):
             times_s, degrees = np.vstack([_track(event, angle) for event in events]).T
             axes.plot(times_s / unit_s, degrees, ".-", color=colour, linewidth=2, markersize=4)
@@ -91,8 +101,7 @@ def _draw_spectrogram(axes: Axes, spectrogram: Spectrogram, unit_s: float) -> No
 
 
 def _mark_degrees(axes: Axes, angle: str) -> None:
-    limit = _LIMITS_DEG[angle]
-    ticks = range(-limit, limit + 1, limit // 2)
-    sides = _SIDES if angle == "azimuth" else {}
-    axes.set_yticks(ticks, [f"{sides.get(tick, '')} {tick}°" for tick in ticks])
-    axes.set(ylabel=angle, ylim=(-1.08 * limit, 1.08 * limit))
+    ticks = _TICKS_DEG[angle]
+    axes.set_yticks(list(ticks), [f"{side} {tick}°" for tick, side in ticks.items()])
+    margin = 0.04 * (max(ticks) - min(ticks))
+    axes.set(ylabel=angle, ylim=(min(ticks) - margin, max(ticks) + margin))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from edge.audio.source import Chunk, Source
 from edge.pipeline.listener import Listener
 from edge.publish.stdout import printable
-from edge.service.service import Observer
+from edge.service.observer import Observer
 
 if TYPE_CHECKING:
     import rich.progress

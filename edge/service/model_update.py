@@ -14,7 +14,7 @@ import tomli_w
 from edge.inference.bundle import MANIFEST_NAME, load_bundle
 from edge.inference.manifest import UNKNOWN
 from edge.inference.reference import TOLERANCES, try_backend
-from edge.service.session import open_without_source
+from edge.service.service import Service
 from firmware_config.atomic import write_atomically
 from firmware_config.errors import CheckFailed, EdgeError
 from firmware_config.settings import Settings, load_settings
@@ -37,7 +37,7 @@ def bundle_files(folder: Path | None) -> dict[str, bytes]:
 
 def check_bundle(settings: Settings) -> None:
     """It must open with this array and these settings, and give the outputs that export saw."""
-    with open_without_source(settings) as listener:
+    with Service(settings).open_listener() as listener:
         difference = try_backend(listener.backend, listener.bundle).difference
         if difference > TOLERANCES[listener.backend.precision]:
             raise CheckFailed(
@@ -79,7 +79,7 @@ def settings_in_force(settings: Settings, state_dir: Path) -> tuple[Settings, li
 
 
 def _knows_the_classes(settings: Settings) -> bool:
-    known = set(load_bundle(settings.model).manifest.classes)
+    known = set(load_bundle(settings.model).manifest.with_labels(settings.classes or ()).classes)
     return set(settings.thresholds) <= known and set(settings.classes or ()) <= known | {UNKNOWN}
 
 

@@ -1,134 +1,254 @@
-"""A run: listen to one source or to several in turn, and hand on what is heard."""
+"""A run: load the bundle once, listen to one source or to several in turn, and hand on events."""
 
 import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+from edge.audio.choose import open_source, open_stream
+from edge.audio.pacing import PacedSource
 from edge.audio.source import CARD_RETRY_S, CardAbsent, Chunk, Source
+from edge.demo.scene import DEMO_ARRAY, DemoSource
+from edge.events.filter import event_filter
 from edge.events.message import Message
+from edge.inference.bundle import load_bundle
 from edge.pipeline.listener import Listener
-from edge.service.session import listen, open_pipeline, open_without_source
+from edge.publish.stdout import Printer, is_writable
+from edge.service.feed import feed
+from edge.service.observer import Observer
 from edge.service.signals import stop_signals
 from edge.service.status import Status
 from edge.service.systemd import Notifier
-from firmware_config.settings import Settings
+from firmware_config.array import Array
+from firmware_config.array_file import load_array
+from firmware_config.errors import EdgeError
+from firmware_config.settings import ALSA_PREFIX, Settings
 
 if TYPE_CHECKING:
-    from edge.publish.courier import Courier
+    from edge.publish.publisher import Publisher
+    from edge.service.clip_upload import ClipUpload
+
+__all__ = ["Observer", "Service"]
 
 log = logging.getLogger(__name__)
 
-_Pipeline = tuple[Source, Listener]
-
-
-class Observer:
-    """Is told of a run as it goes, and must never wait. What it raises ends the run."""
-
-    def opened(self, source: Source, listener: Listener) -> None:
-        """Before each source's audio, on the capture thread. A card that is late delays it."""
-
-    def heard(self, chunk: Chunk) -> None:
-        """After each chunk, on the capture thread. Chunks are empty while a card gives nothing."""
-
-    def send(self, message: Message) -> None:
-        """Each message, in order, and all before `Service.listen` returns.
-
-        With a broker this comes from the writer thread, once the message is in the outbox, and so
-        may follow the `heard` of its own chunk or of later ones.
-        """
-
-
-@contextmanager
-def serve(
-    settings: Settings, observers: Sequence[Observer], faults: Sequence[str] = ()
-) -> Iterator["Service"]:
-    """Delivery is finished on leaving, and raises if it fell short. `faults` go in the status."""
-    with ExitStack() as stack:
-        service = Service(settings, observers, Status(settings, faults), stack)
-        yield service
-        service.finish()
+_MONO = Array(name="mono", positions_m=((0.0, 0.0, 0.0),))
+_NO_ARRAY = "no array; give --array a preset's name or an array file"
+_MOST_AHEAD = 1000  # Messages by which a file may run ahead of the disk and of stdout.
+_POLL_S = 0.005
+_STDERR = 2
 
 
 class Service:
-    """Passes what happens on to the observers, the status, systemd and the broker."""
+    """Passes what is heard on to the observers, stdout, the broker, the status and systemd.
+
+    Leaving it finishes delivery, and raises if that fell short. `faults` go in the status.
+    """
 
     def __init__(
-        self, settings: Settings, observers: Sequence[Observer], status: Status, stack: ExitStack
+        self,
+        settings: Settings,
+        observers: Sequence[Observer] = (),
+        format_line: Callable[[Message], str] | None = None,
+        faults: Sequence[str] = (),
     ) -> None:
-        self._settings, self._observers, self._stack = settings, observers, stack
-        self._status, self._systemd = status, Notifier()
-        self._courier: Courier | None = None
+        self._settings, self._observers, self._format_line = settings, observers, format_line
+        self.bundle = load_bundle(settings.model)
+        self._status, self._systemd = Status(settings, self.bundle.manifest, faults), Notifier()
+        self._stack = ExitStack()
+        self._listener: Listener | None = None
+        self._printer: Printer | None = None
+        self._publisher: Publisher | None = None
+        self._clip_upload: ClipUpload | None = None
         self._signals: list[int] | None = None
+        self._live = False
 
-    @property
+    def __enter__(self) -> "Service":
+        self._stack.callback(self._close_listener)
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        with self._stack:
+            if not failure and self._signals is not None:
+                self._finish()
+
+    @cached_property
+    def array(self) -> Array:
+        return load_array(self._settings.array) if self._settings.array else _MONO
+
     def stopped(self) -> bool:
         """Whether a signal has come."""
         return bool(self._signals)
 
+    def open_listener(self, rate_hz: int | None = None, live: bool = False) -> Listener:
+        """A new one, for the caller to close. The rate is the model's own by default."""
+        settings, manifest = self._settings, self.bundle.manifest
+        return Listener(
+            self.array,
+            self.bundle,
+            sample_rate_hz=rate_hz or manifest.front_end.sample_rate_hz,
+            backend=settings.backend,
+            precision=settings.precision,
+            name=settings.name,
+            state_dir=settings.state_dir,
+            speed_of_sound_m_s=settings.speed_of_sound_m_s,
+            classes=settings.classes,
+            heading_deg=settings.heading_deg,
+            thresholds=settings.thresholds,
+            wanted=event_filter(settings, manifest, self.array),
+            doze=live,
+        )
+
+    @contextmanager
+    def open(
+        self, name: str | None = None, demo_s: float | None = None
+    ) -> Iterator[tuple[Source, Listener]]:
+        """The source of that name or the settings' own, or `demo_s` of the demo's scene.
+
+        Opening a listener costs more than a short recording does, so one serves while it can.
+        """
+        with self._open_source(name or self._settings.source, demo_s) as source:
+            if self._listener and self._listener.sample_rate_hz == source.rate_hz:
+                self._listener.reset()
+            else:
+                self._close_listener()
+                self._listener = self.open_listener(source.rate_hz, source.live)
+            yield source, self._listener
+
     def listen(
         self,
-        pipeline: AbstractContextManager[_Pipeline] | None = None,
+        name: str | None = None,
+        demo_s: float | None = None,
+        ready: Callable[[], None] = lambda: None,
         amend: Callable[[Message], Message] = lambda message: message,
     ) -> None:
-        """To `pipeline`, or to the one that the settings name, until it ends.
+        """To what `open` gives, until it ends. `ready` is called once it is open, and may wait.
 
         `amend` changes each message before anything else sees it.
         """
+        settings = self._settings
+        deadline = time.monotonic() + (settings.duration or math.inf)
         with ExitStack() as stack:
-            opened = stack.enter_context(pipeline) if pipeline else self._await_pipeline(stack)
-            if not opened:
-                return
-            self._hold_signals()
-            self._opened(*opened)
-            send = self._courier.send if self._courier else self._show
-            try:
-                listen(
-                    *opened, lambda each: send(amend(each)), self._settings.duration, self._heard
-                )
-            finally:
-                self._status.ended()
-                if self._courier:
-                    self._courier.wait_until_shown()
+            while True:
+                try:
+                    source, listener = stack.enter_context(self.open(name, demo_s))
+                    break
+                except CardAbsent as absence:
+                    if time.monotonic() > deadline:
+                        raise
+                    self._wait_for_the_card(str(absence))
+                    if self.stopped():
+                        return
+            ready()
+            if settings.view is not None and not source.live:
+                source = PacedSource(source, listener.block_s)
+            self._status.opened(source, listener)
+            self._begin(source.live)
+            for observer in self._observers:
+                observer.opened(source, listener)
+            self._report()
+            stack.callback(self._status.ended)
+            feed(source, listener, lambda m: self._send(amend(m)), settings.duration, self._heard)
 
-    def finish(self) -> None:
-        self._systemd.stopping()
-        if self._courier:
-            self._courier.finish(self.stopped)
+    def wait_until_printed(self) -> None:
+        while self._publisher and self._publisher.unstored and not self.stopped():
+            self._publisher.check()
+            time.sleep(_POLL_S)
+        if self._printer:
+            self._printer.wait(self.stopped)
 
-    def _await_pipeline(self, stack: ExitStack) -> _Pipeline | None:
-        """Try until the card is there or `duration` is over. None if a signal comes first."""
-        deadline = time.monotonic() + (self._settings.duration or math.inf)
-        while not self.stopped:
-            try:
-                return stack.enter_context(open_pipeline(self._settings))
-            except CardAbsent as absence:
-                if time.monotonic() > deadline:
-                    raise
-                if not self._status.card_fault:
-                    # So that the model's faults show now, and it opens fast later.
-                    open_without_source(self._settings).close()
-                    self._hold_signals()
-                    log.warning("%s. Waiting for it", absence)
-                self._status.card_fault = str(absence)
-                self._start_delivery(live=True)
-                self._report()
-                time.sleep(CARD_RETRY_S)
-        return None
+    def _open_source(self, name: str | None, demo_s: float | None) -> Source:
+        if demo_s:
+            self.array = load_array(self._settings.array or DEMO_ARRAY)
+            return DemoSource(self.array, demo_s)
+        if not name:
+            raise EdgeError("no SOURCE; name an audio file or alsa:DEVICE, or try --demo")
+        front_end = self.bundle.manifest.front_end
+        if self._settings.array:
+            return open_source(name, self.array, front_end)
+        if name.startswith(ALSA_PREFIX):
+            raise EdgeError(f"{name}: {_NO_ARRAY}")
+        source = open_stream(name, 1, front_end)
+        if source.channels > 1:
+            source.close()
+            raise EdgeError(f"{name}: has {source.channels} channels, and there is {_NO_ARRAY}")
+        return source
 
-    def _hold_signals(self) -> None:
-        """To the end of the run. Not before the model is open, as an engine can take minutes."""
-        if self._signals is None:
-            self._signals = self._stack.enter_context(stop_signals())
+    def _close_listener(self) -> None:
+        if self._listener:
+            self._listener.close()
+            self._listener = None
 
-    def _opened(self, source: Source, listener: Listener) -> None:
-        self._status.opened(source, listener)
-        self._start_delivery(source.live)
+    def _wait_for_the_card(self, fault: str) -> None:
+        is_first, self._status.card_fault = not self._status.card_fault, fault
+        if is_first:
+            self.open_listener().close()  # So that the model's faults show now, and it opens fast.
+            self._begin(live=True)
+            log.warning("%s. Waiting for it", fault)
         for observer in self._observers:
-            observer.opened(source, listener)
+            observer.waiting(fault)
         self._report()
+        time.sleep(CARD_RETRY_S)
+
+    def _begin(self, live: bool) -> None:
+        """Once, and not before the model is open: an engine can take minutes, and signals wait."""
+        if self._signals is not None:
+            return
+        self._signals, self._live = self._stack.enter_context(stop_signals()), live
+        for handler in logging.root.handlers:
+            handler.addFilter(self._may_log)
+            self._stack.callback(handler.removeFilter, self._may_log)
+        if self._format_line:
+            self._printer = self._stack.enter_context(closing(Printer(self._format_line)))
+        if self._settings.mqtt:
+            self._start_publishing()
+
+    def _may_log(self, _: logging.LogRecord) -> bool:
+        """A blocked stderr must hold up neither capture, nor delivery, nor a stop."""
+        return not (self._live or self.stopped()) or is_writable(_STDERR)
+
+    def _start_publishing(self) -> None:
+        # Late: paho and ssl are slow to import.
+        from edge.publish.home_assistant import DeviceEntities
+        from edge.publish.publisher import Publisher
+        from edge.publish.topics import DEVICE
+        from edge.service.clip_upload import ClipUpload
+
+        settings = self._settings
+        upload = self._clip_upload = ClipUpload(settings) if settings.publish_clips else None
+        publisher = Publisher(
+            settings,
+            DEVICE,
+            lambda faults: self._status.report(*faults, *self._own_faults()),
+            home_assistant=DeviceEntities(settings, self._status.classes)
+            if settings.home_assistant
+            else None,
+            stored=self._print,
+            delivered=upload.offer if upload else lambda _: None,
+            live=self._live,
+            give_way=self._status.is_behind,
+        )
+        self._publisher = self._stack.enter_context(closing(publisher))
+        if upload:
+            upload.start(publisher)
+        if not self._live:
+            publisher.expect_welcome()
+
+    def _send(self, message: Message) -> None:
+        """With a broker, a message is printed only once it is safe in the outbox."""
+        if self._publisher:
+            self._publisher.send(message, spare=message["phase"] == "update")
+        else:
+            self._print(message)
+        for observer in self._observers:
+            observer.send(message)
+
+    def _print(self, message: Message) -> None:
+        if self._printer:
+            self._printer.add(message)
 
     def _heard(self, chunk: Chunk) -> None:
         self._status.heard(chunk)
@@ -138,23 +258,38 @@ class Service:
             self._systemd.feed_watchdog()
         for observer in self._observers:
             observer.heard(chunk)
+        while not self._live and self._messages_ahead() > _MOST_AHEAD and not self.stopped():
+            self._report()
+            time.sleep(_POLL_S)
 
-    def _show(self, message: Message) -> None:
-        for observer in self._observers:
-            observer.send(message)
+    def _messages_ahead(self) -> int:
+        unstored = self._publisher.unstored if self._publisher else 0
+        return unstored + (self._printer.unprinted if self._printer else 0)
 
-    def _start_delivery(self, live: bool) -> None:
-        if self._settings.mqtt and not self._courier:
-            from edge.publish.courier import Courier  # Late: paho and ssl are slow to import.
-
-            courier = Courier(self._settings, self._status, self._show, live)
-            self._courier = self._stack.enter_context(closing(courier))
-            if not live:
-                courier.expect_welcome()
+    def _own_faults(self) -> list[str]:
+        return [each.fault for each in (self._printer, self._clip_upload) if each and each.fault]
 
     def _report(self) -> None:
-        if self._courier:
-            self._courier.check()
+        for each in (self._publisher, self._printer):
+            if each:
+                each.check()
         if self._systemd.is_listening:
-            state, faults = self._status.condition(*self._courier.faults if self._courier else ())
+            delivery = self._publisher.faults if self._publisher else []
+            state, faults = self._status.condition(*delivery, *self._own_faults())
             self._systemd.describe("; ".join([state, *faults]))
+
+    def _finish(self) -> None:
+        self._systemd.stopping()
+        try:
+            if self._clip_upload:
+                self._clip_upload.finish(self.stopped)
+            if self._publisher:
+                self._publisher.finish(self.stopped)
+        finally:
+            if self._printer:
+                self._printer.wait(self.stopped)
+        if self._printer and (missed := self._printer.missed + self._printer.unprinted):
+            fault = f"stdout was blocked, and {missed} messages were not printed"
+            if not self._publisher:
+                raise EdgeError(f"{fault}; read it, or redirect it to a file")
+            log.warning("%s; they went to the outbox all the same", fault)

@@ -6,26 +6,32 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from datetime import datetime, timezone
+from functools import cache, lru_cache
 from importlib.metadata import version
 from statistics import median
 from typing import Any
 
 from edge.audio.source import Chunk, Source
+from edge.events.compass import mirror_axis_deg
 from edge.health import Health
-from edge.inference.bundle import load_bundle
+from edge.inference.manifest import ModelDescription
 from edge.pipeline.listener import Listener
 from edge.service.clock import is_synchronised
+from firmware_config.array import Array
+from firmware_config.geometry import Geometry
 from firmware_config.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_HEALTH_S = 0.5
+_HEALTH_S = 0.5  # Shorter finds a fault sooner, for more CPU.
 _LATENCIES_KEPT = 256
 _BEHIND_S, _STUCK_S = 0.15, 3.0
 
 
 class Status:
-    def __init__(self, settings: Settings, faults: Sequence[str] = ()) -> None:
+    def __init__(
+        self, settings: Settings, model: ModelDescription, faults: Sequence[str] = ()
+    ) -> None:
         """`faults` hold for the whole run."""
         self._settings, self._faults = settings, faults
         self._pipeline: tuple[Source, Listener] | None = None
@@ -33,7 +39,7 @@ class Status:
         self._latencies_s: deque[float] = deque(maxlen=_LATENCIES_KEPT)
         self._heard_at = 0.0
         self._lost_samples = self._unchecked_samples = 0
-        self._identity: dict[str, Any] = {}
+        self._model, self.classes = model.model, model.with_labels(settings.classes or ()).classes
         self.card_fault: str | None = None  # Until there is a source to ask.
         self.is_dozing = False  # If so, the latest chunk brought no news.
 
@@ -88,13 +94,6 @@ class Status:
 
     def report(self, *other_faults: str) -> dict[str, Any]:
         """docs/messages.md describes each field."""
-        if not self._identity:
-            manifest = load_bundle(self._settings.model).manifest
-            self._identity = {
-                "version": version("edge-seld"),
-                "model": manifest.model,
-                "classes": manifest.classes,
-            }
         source, listener = self._pipeline or (None, None)
         state, faults = self.condition(*other_faults)
         health, latencies_s = self._health, list(self._latencies_s)
@@ -103,12 +102,17 @@ class Status:
             "faults": faults,
             "time": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
             "clock_synchronised": is_synchronised(),
-            **self._identity,
+            "version": _version(),
+            "model": self._model,
+            "classes": self.classes,
             **self._settings.model_dump(include={"heading_deg", "latitude", "longitude"}),
             "backend": listener and listener.backend.name,
             "precision": listener and listener.backend.precision,
             "array": listener and listener.array.name,
             "ambiguity": health and health.ambiguity,
+            "mirror_axis_deg": _mirror_axis_deg(listener.array, _in_use(health))
+            if listener
+            else None,
             "microphones": [
                 vars(each) | {"level_db": round(each.level_db, 1)}
                 for each in (health.microphones if health else ())
@@ -129,4 +133,20 @@ class Status:
         source, _ = self._pipeline
         if source.live and time.monotonic() - self._heard_at > _STUCK_S:
             return f"{source.name}: a read, or the work on it, does not return"
-        return source.fault
+        return source.fault or (
+            self._health.fault if self._health and self._health.is_deaf else None
+        )
+
+
+@cache
+def _version() -> str:
+    return version("edge-seld")
+
+
+def _in_use(health: Health | None) -> tuple[int, ...]:
+    return tuple(n for n, each in enumerate(health.microphones if health else ()) if each.in_use)
+
+
+@lru_cache(maxsize=1)
+def _mirror_axis_deg(array: Array, in_use: tuple[int, ...]) -> float | None:
+    return mirror_axis_deg(Geometry(array).part(in_use) if in_use else Geometry(array))

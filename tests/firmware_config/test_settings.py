@@ -1,7 +1,11 @@
+from pathlib import Path
+
 import pytest
+import tomli
 
 from firmware_config.errors import EdgeError
-from firmware_config.settings import load_settings, with_own_place
+from firmware_config.settings import Settings, load_settings, with_own_place
+from firmware_config.toml_file import read_toml
 
 
 def test_options_override_the_file_whose_paths_start_from_its_folder(tmp_path):
@@ -98,3 +102,10 @@ def test_a_device_has_its_own_place_and_none_rather_than_a_wrong_one(tmp_path):
     placed, [fault] = with_own_place(common, own)
     assert placed.heading_deg is None
     assert "did you mean heading_deg" in fault
+
+
+def test_every_setting_of_release_0_3_keeps_its_value():
+    path = Path(__file__).with_name("settings_1.toml")  # Written by that release's own schema.
+    stored, read = tomli.loads(path.read_text()), read_toml(path, Settings).model_dump(mode="json")
+    assert {key: read[key] for key in stored} == stored
+    assert load_settings(path).model == path.with_name("bundle")

@@ -9,8 +9,8 @@ from edge import Listener
 from edge.commands.command_line import print_result, run_command
 from edge.demo.sounds import RATE_HZ
 from edge.profile.measure import memory_mb
-from edge.publish.outbox import Row
-from edge.publish.outbox_folder import OutboxFolder
+from edge.publish.outbox import Outbox
+from edge.publish.outbox_file import Row
 from firmware_config.errors import CheckFailed
 from firmware_config.settings import Settings
 from tests.support.broker import parsed, wait_until
@@ -25,7 +25,7 @@ def backlog(scenes: Path, count: int = 100_000) -> None:
     queued = [samples[seq % len(samples)] | {"seq": seq} for seq in range(count)]
     with open_rig(scene) as rig:
         path, quota_bytes = rig.state_dir / "outbox", Settings().outbox_mb * 1e6
-        with OutboxFolder(path, quota_bytes, DEVICE, rig.broker.url, live=True).claim() as outbox:
+        with closing(Outbox(path, quota_bytes, DEVICE, rig.broker.url, live=True)) as outbox:
             for start in range(0, count, 100):
                 group = queued[start : start + 100]
                 outbox.add([Row(json.dumps(m).encode(), m["phase"] == "update") for m in group])

@@ -79,3 +79,10 @@ def test_silent_microphones_are_pointed_out(tmp_path):
 )
 def test_bad_input_gets_one_message(burst_file, arguments, cause):
     assert_refused(run("edge-run", *(each.format(wav=burst_file) for each in arguments)), cause)
+
+
+def test_a_mono_file_needs_no_array(burst_file, tmp_path):
+    audio, rate_hz = soundfile.read(burst_file)
+    soundfile.write(tmp_path / "mono.wav", audio[:, 0], rate_hz)
+    [event] = ends(messages_of(run("edge-run", tmp_path / "mono.wav")))
+    assert (event["azimuth"], event["elevation"]) == (None, None)

@@ -24,7 +24,7 @@ def test_the_broker_gets_what_stdout_gets_and_home_assistant_each_event_once(bro
         broker.subscribe(f"edge/gäte 1/{each}") for each in ("events", "availability", "sound")
     )
     printed = messages_of(run("edge-run", "--demo", "--mqtt", broker.url, "--name", "gäte 1"))
-    ids = {message["id"] for message in printed}
+    ids = {message["id"] for message in printed if message["label"] != "unknown"}
     wait_until(lambda: (len(events), len(availability), len(sounds)) == (len(printed), 2, len(ids)))
     assert len(printed) >= 10
     assert parsed(events) == printed
@@ -43,9 +43,9 @@ def test_the_broker_gets_what_stdout_gets_and_home_assistant_each_event_once(bro
         assert re.fullmatch(r"homeassistant/(event|sensor)/[\w-]+/\w+/config", name, re.ASCII)
     [config] = [json.loads(payload) for name, payload in kept.items() if "/event/" in name]
     assert config["state_topic"] == sounds[0].topic
-    told = [(each["id"], each["event_type"], each["azimuth"]) for each in parsed(sounds)]
-    assert told == [(m["id"], m["label"], m["azimuth"]) for m in printed if m["phase"] == "end"]
-    assert {label for _, label, _ in told} <= set(config["event_types"])
+    told = {each["id"]: each["event_type"] for each in parsed(sounds)}
+    assert told == {message["id"]: message["label"] for message in printed if message["id"] in ids}
+    assert set(told.values()) <= set(config["event_types"])
 
 
 def test_names_that_look_alike_stay_apart():

@@ -29,6 +29,10 @@ EVENT = {
     "onset": 1.0,
     "offset": 2.0,
     "t": 3.0,
+    "ended_by": "silence",
+    "bearing": None,
+    "bearing_sd": None,
+    "clip": None,
 }
 
 
@@ -42,9 +46,10 @@ def test_the_csv_holds_the_end_of_each_event(tmp_path):
     events = ends(messages_of(run("edge-run", "--demo", "--csv", tmp_path / "new/events.csv")))
     with (tmp_path / "new/events.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert len(rows) == 5
+    assert len(rows) >= 5
     assert rows == [
-        {key: str((each | {"file": "demo"})[key]) for key in COLUMNS} for each in events
+        {key: "" if (value := each.get(key, "demo")) is None else str(value) for key in COLUMNS}
+        for each in sorted(events, key=lambda event: event["onset"])
     ]
 
 
@@ -113,6 +118,13 @@ def test_a_track_breaks_where_it_passes_the_back_and_labels_are_not_formulas(spe
     np.testing.assert_equal(
         azimuth.lines[0].get_xydata(), [[1, 178], [1.5, 178], [np.nan] * 2, [2, -179], [np.nan] * 2]
     )
+
+
+def test_the_picture_has_compass_bearings_and_marks_a_sound_that_went_on(spectrogram):
+    unlocated = EVENT | {"id": "a-2", "azimuth": None, "offset": 2.5, "ended_by": "gap"}
+    _, labels, _, bearing = draw("a", spectrogram, [EVENT | {"bearing": 350}, unlocated]).axes
+    assert labels.lines[0].get_xydata().tolist() == [[2.5, 0]]
+    assert set(bearing.lines[0].get_ydata()[:2]) == {350}
 
 
 def test_silence_can_be_drawn(spectrogram):

@@ -9,7 +9,7 @@ import pytest
 from edge.audio.source import Chunk
 from edge.service import status
 from edge.service.clock import is_synchronised
-from edge.service.session import open_pipeline
+from edge.service.service import Service
 from firmware_config.settings import load_settings
 from tests.support.broker import parsed, wait_until
 from tests.support.commands import assert_refused, run, start
@@ -74,8 +74,8 @@ def test_waiting_for_a_card_ends_with_the_duration_or_a_signal(absent_card, squa
 
 def test_a_read_that_never_returns_shows_in_the_status_but_a_slow_exit_does_not(monkeypatch):
     settings = load_settings()
-    with open_pipeline(settings, demo_s=1) as (source, listener):
-        source.live, notes = True, status.Status(settings)
+    with Service(settings) as service, service.open(demo_s=1) as (source, listener):
+        source.live, notes = True, status.Status(settings, service.bundle.manifest)
         notes.opened(source, listener)
         notes.heard(Chunk(np.empty((0, 4)), lost_before=8000))
         assert (notes.report()["state"], notes.report()["lost_s"]) == ("listening", 0.5)
