@@ -7,6 +7,7 @@ import numpy as np
 
 from edge.audio.samples import SampleCheck
 from edge.classify.tagging import Tagging
+from edge.clips.recorder import ClipRecorder, ClipStore
 from edge.events.detection import Detection
 from edge.events.message import Message
 from edge.events.writer import EventWriter
@@ -53,6 +54,7 @@ class Listener:
         classes: Iterable[str] | None = None,
         tracks: bool = False,
         separate: bool = False,
+        clips: ClipStore | None = None,
         doze: bool = False,
         wanted: Callable[[Detection], bool] | None = None,
         observe: Callable[[list[Detection]], None] | None = None,
@@ -72,7 +74,7 @@ class Listener:
             self.bundle = model if isinstance(model, Bundle) else load_bundle(model)
             description, opened = self.bundle.manifest, None
         description = description.with_labels(classes or ()).with_thresholds(thresholds or {})
-        if description.fixed_array and (tracks or separate):
+        if description.fixed_array and (tracks or separate or clips):
             raise EdgeError(
                 f"the {description.model} model finds no tracks, and so gives no tracks, clips "
                 "or separated audio; use a model that works on any array, such as the starter"
@@ -101,7 +103,8 @@ class Listener:
             state_dir=state_dir,
         )
         self._features: Stage = "planes" if description.fixed_array else "naming_features"
-        self.detector = self._open_detector(description, separate, live=doze)
+        self.detector = self._open_detector(description, separate or bool(clips), live=doze)
+        self._recorder = ClipRecorder(clips, description) if clips else None
         self._report = TrackReport(self.audio_rate_hz) if tracks or separate else None
         self.reset()
 
@@ -161,7 +164,10 @@ class Listener:
 
     def reset(self) -> None:
         """Forget everything, and start a new stream at time 0."""
-        self._events = EventWriter(self._name, self._geometry, self._wanted, self._heading_deg)
+        save_clip = self._recorder.save if self._recorder else None
+        self._events = EventWriter(
+            self._name, self._geometry, self._wanted, self._heading_deg, save_clip
+        )
         self._clock.reset()
         self._monitor.reset()
         if self._selection != self._monitor.selection:
@@ -209,15 +215,23 @@ class Listener:
         now_s = self._clock.complete_s(frames)
         if self._observe:
             self._observe(detections)
-        if self._report and isinstance(detector := self.detector, AnyArrayDetector):
-            tracks = list(detector.activities)
-            self._report.add_block(tracks, detections, self._events.geometry, now_s)
-            if self._separate:
-                self._report.add_audio(detector.audio, self._clock.start_s(frames))
-            self.stages.done("tracks")
+        if self._report or self._recorder:
+            self._pass_on_tracks(frames, detections)
         messages = self._events.update(detections, now_s, self._clock.start_utc_s)
         self.stages.done("events")
         return messages
+
+    def _pass_on_tracks(self, frames: int, detections: list[Detection]) -> None:
+        assert isinstance(self.detector, AnyArrayDetector)
+        activities, audio = self.detector.activities, self.detector.audio
+        now_s, audio_end_s = self._clock.complete_s(frames), self._clock.start_s(frames)
+        if self._report:
+            self._report.add_block(list(activities), detections, self._events.geometry, now_s)
+            if self._separate:
+                self._report.add_audio(audio, audio_end_s)
+        if self._recorder:
+            self._recorder.add_block(audio, activities, detections, audio_end_s)
+        self.stages.done("tracks")
 
     def _select(self, selection: Selection) -> None:
         self._selection = selection
@@ -240,3 +254,5 @@ class Listener:
         self.front_end.reset()
         self._monitor.interrupt()
         self.detector.interrupt()
+        if self._recorder:
+            self._recorder.reset()
