@@ -25,9 +25,12 @@ def device_files(settings: Settings, config: Path) -> dict[str, bytes]:
     if not settings.array:
         raise EdgeError(f"{config}: no array; set array to a preset's name or an array file")
     stored = settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-    for key in ("state_dir", "duration"):
+    for key in ("state_dir", "duration", "tracks"):
         if stored.pop(key, None):
             log.warning("%s: %s is left out, as it does not apply to the service", config, key)
+    if settings.clips:
+        stored["clips"] = str(STATE / "clips")  # The service can write nowhere else.
+        log.info("Clips will be kept in %s", stored["clips"])
     # A preset becomes a file too, so that calibrating is a matter of replacing it.
     array = load_array(settings.array).model_dump(mode="json", exclude_defaults=True)
     files = {_ARRAY_FILE: tomli_w.dumps(array).encode()}

@@ -18,8 +18,6 @@ from firmware_config.provision.programs import run_program
 _SOURCES = {"pyalsaaudio": "0.11.0", "pycuda": "2026.1"}
 _BUILD_TOOL = "setuptools==80.9.0"
 _PYCUDA_NEEDS = ("mako", "platformdirs", "pytools")
-# From 1.21 it is reported to abort on a Jetson whose power mode has taken cores offline.
-_ONNXRUNTIME = "onnxruntime<1.21"
 _EXTRAS = ("calibrate", "plot")
 _OLDEST_GLIBC_MINOR = 17
 
@@ -28,7 +26,7 @@ def fetch_all(project: Distribution, jetpack: JetPack, home: Path) -> None:
     sources = home / "sources"
     if not jetpack.has_python_headers:
         _fetch_python_headers(jetpack, sources / "include")
-    more = map(Requirement, (*_PYCUDA_NEEDS, _ONNXRUNTIME))
+    more = map(Requirement, (*_PYCUDA_NEEDS, jetpack.onnxruntime))
     install_wheels([*_requirements(project, _EXTRAS, jetpack), *more], jetpack, home / "lib")
     install_wheels([Requirement(_BUILD_TOOL)], jetpack, sources / "tools")
     pinned = [f"{name}=={version}" for name, version in _SOURCES.items()]
