@@ -6,6 +6,8 @@ from calibrate.wavefront import nearest_turn
 from firmware_config.errors import CheckFailed
 
 _SQUARE_ENOUGH = 0.55  # Least over greatest stretch. Three hands 10° off can reach 0.6.
+_LEANING = 0.2  # The burst from above may be so far along a level line: a hand 11° off.
+_AGREEING = 0.4  # Less takes more bursts that were not overhead for a tilt; more refuses real ones.
 
 
 def frame_of(bearings: np.ndarray) -> np.ndarray:
@@ -18,8 +20,7 @@ def frame_of(bearings: np.ndarray) -> np.ndarray:
     if rank == 2 and _is_level(bearings):
         return np.vstack([nearest_turn(_checked(bearings[:2])), np.zeros(2)])
     if rank == 1:
-        # A line that is nearly level is more likely to be level than the hand to be true.
-        return nearest_turn(bearings * [[1], [1], [abs(bearings[2, 0]) > 0.2]])
+        return nearest_turn(bearings * [[1], [1], [_line_is_tilted(bearings[:, 0])]])
     return nearest_turn(_checked(bearings))
 
 
@@ -32,6 +33,18 @@ def _is_level(bearings: np.ndarray) -> bool:
     most, least = np.linalg.svd(bearings[:2], compute_uv=False)
     tilted = gained > 0.005 and abs(lost - gained) < 0.4 * gained and most > 0.96
     return bool(not tilted and least > _SQUARE_ENOUGH * most)
+
+
+def _line_is_tilted(cosines: np.ndarray) -> bool:
+    """A tilt takes from the front and the left burst what it gives to the one from above."""
+    if abs(cosines[2]) <= _LEANING:
+        return False
+    if 1 - np.square(cosines[:2]).sum() < _AGREEING * cosines[2] ** 2:
+        raise CheckFailed(
+            "the line is level by the first two bursts, but the third came along it; record "
+            "again, with the third from straight above"
+        )
+    return True
 
 
 def _checked(bearings: np.ndarray) -> np.ndarray:

@@ -38,9 +38,9 @@ def measure(
         _MOST_FIRST_ERROR * rms(shape.positions), 3 * shape.fit.noise_mm
     ):
         raise unusable_first_burst(heard.bursts, int(shape.first_errors_mm.argmax()))
-    frame = frame_of(shape.bearings)
     rank, findings = shape.fit.rank, {}
     notes = [*_check_size(shape, spacing), *_check_lags(shape, heard)]
+    frame = frame_of(shape.bearings / shape.scale if rank == 1 else shape.bearings)
     if rank == 2:
         _check_depth(shape, heard, samples)
     if rank == 2 and not frame[2].any():

@@ -13,6 +13,9 @@ SPEED_OF_SOUND_M_S = 343.0
 # Ambisonic input is located as if this tetrahedron had heard it.
 VIRTUAL_POSITIONS_M = 0.025 * np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
 _THIN = 0.06  # An axis shorter than this share of the longest carries no usable delay.
+# The sine of the lean, 17 degrees, within which a board counts as level or as upright. Less would
+# mirror the sources above a board that is only mounted a little askew.
+_LEAN = 0.3
 _AMBIGUITIES: tuple[Ambiguity, ...] = ("none", "cone", "up_down", "none")
 _FRONT, _LEFT, _UP = np.eye(3)
 
@@ -34,8 +37,9 @@ def angle_deg(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 class Geometry:
     """Directions are unit vectors. Of those that an array confuses, one stands for them all:
-    the upper one for a flat array (the front one if it is upright), and for a line the level one
-    in front (to the left if the line points forward).
+    for a flat array the upper one if it is level, the front one if it is upright, and the one
+    nearer the horizon if it is tilted; and for a line the level one in front (to the left if the
+    line points forward).
     """
 
     def __init__(self, array: Array, speed_of_sound_m_s: float = SPEED_OF_SOUND_M_S) -> None:
@@ -53,9 +57,10 @@ class Geometry:
         self.ambiguity = _AMBIGUITIES[self.rank]
         blind = np.eye(3) - self.axes.T @ self.axes
         preferred = (_UP, _FRONT, _LEFT) if self.rank == 2 else (_FRONT, _LEFT)
-        sides = [blind @ side for side in preferred if np.linalg.norm(blind @ side) > 0.3]
+        sides = [blind @ side for side in preferred if np.linalg.norm(blind @ side) > _LEAN]
         self.side = sides[0] / np.linalg.norm(sides[0]) if sides else np.zeros(3)
         self._frame = np.vstack([self.axes, self.side])
+        self._is_tilted = self.rank == 2 and _LEAN < self.side[2] < math.sqrt(1 - _LEAN**2)
 
     def part(self, microphones: Sequence[int]) -> "Geometry":
         """That of some of the microphones. One alone, of any array, tells no direction."""
@@ -86,6 +91,8 @@ class Geometry:
         length = math.hypot(*seen)
         if self.rank == 3 or length >= 1:
             return np.dot([each / length for each in seen], self.axes)
+        if side is None and self._is_tilted and np.dot(seen, self.axes[:, 2]) > 0:
+            side = -self.side
         frame = self._frame if side is None else np.vstack([self.axes, side])
         return np.dot([*seen, math.sqrt(1 - length**2)], frame)
 

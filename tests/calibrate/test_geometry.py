@@ -194,3 +194,19 @@ def test_the_nearest_preset_is_found_in_any_order():
     name, distance_mm = nearest_preset(1030 * turned(SQUARE, "z", 20)[[0, 2, 1, 3]])
     assert (name, distance_mm) == ("respeaker-usb", pytest.approx(0.96, abs=0.01))
     assert nearest_preset(1000 * SOLID[:5]) is None
+
+
+@pytest.mark.parametrize("azimuth_deg", [35, 90, 220])
+def test_a_line_is_not_tilted_by_a_third_burst_that_was_level(solve, azimuth_deg):
+    directions = bursts(LEVEL)
+    directions[2] = unit_vector(azimuth_deg, 0)
+    with pytest.raises(CheckFailed, match="third from straight above"):
+        solve(paths_mm(LINE, directions), spacing=spacing_of(LINE))
+    with pytest.raises(CheckFailed, match="above"):
+        solve(paths_mm(LINE, directions), known=array_of(LINE))
+
+
+def test_a_line_that_is_tilted_is_found_so(solve):
+    line = turned(LINE, "x", 30)
+    found = solve(paths_mm(line, bursts(LEVEL)), spacing=spacing_of(line))
+    assert by_channel(found) == pytest.approx(line, abs=0.002)
