@@ -11,7 +11,8 @@ Role = Literal["microphone", "silent", "deaf", "loopback", "processed"]
 WIDEST_M = 0.7  # Channels further apart in time than this are not microphones of one array.
 _FRAME_S = 0.032
 _MOST_FRAMES = 360
-_GROUPS = 12
+_GROUPS = 12  # Of loud frames, each with a vote. More would each be less clear.
+BIN_HZ, SHORTEST_S = 1 / _FRAME_S, 2 * _GROUPS * _FRAME_S
 _LEAST_RISE_DB = 6.0
 _CLEANER_DB = 13.0  # No microphone hears a sound this much more clearly than its neighbours.
 _LOOPBACK_DB = 32.0
@@ -26,11 +27,9 @@ def channel_roles(samples: np.ndarray, rate_hz: int) -> list[Role]:
     """
     roles: list[Role] = ["microphone" if np.ptp(each) else "silent" for each in samples.T]
     live = np.flatnonzero([role == "microphone" for role in roles])
-    length = round(_FRAME_S * rate_hz)
-    if len(live) < 2 or len(samples) < 2 * _GROUPS * length:
+    if len(live) < 2 or len(samples) < SHORTEST_S * rate_hz:
         return roles
-    frames = samples[: len(samples) // length * length].reshape(-1, length, samples.shape[1])
-    quiet, loud = (_spectra(frames[which][..., live]) for which in _quiet_and_loud(frames, live))
+    quiet, loud = quiet_and_loud_spectra(samples, rate_hz, live)
     noise, sound = ((np.abs(each[16:128]) ** 2).mean(axis=(0, 2)) + _TINY for each in (quiet, loud))
     rise_db = 10 * np.log10(sound / noise)
 
@@ -56,6 +55,15 @@ def channel_roles(samples: np.ndarray, rate_hz: int) -> list[Role]:
         while (made := _made_from_others(spectra[:, kept], spectra is quiet)) is not None:
             set_aside(np.arange(len(live)) == np.flatnonzero(kept)[made], "processed")
     return roles
+
+
+def quiet_and_loud_spectra(
+    samples: np.ndarray, rate_hz: int, channels: np.ndarray
+) -> list[np.ndarray]:
+    """Of the quietest and of the loudest frames: (bins, channels, frames), with bins of BIN_HZ."""
+    length = round(_FRAME_S * rate_hz)
+    frames = samples[: len(samples) // length * length].reshape(-1, length, samples.shape[1])
+    return [_spectra(frames[which][..., channels]) for which in _quiet_and_loud(frames, channels)]
 
 
 def odd_treble(power: np.ndarray, hz: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ def check_known(
     heard = _microphones_of(known, heard)
     positions_mm = 1000 * np.array(known.positions_m)
     mounting = find_mounting(known, heard)
-    keys = known.model_dump(include={"name", "sphere_radius_m", "stream_hint"})
+    keys = known.model_dump(include={"name", "sphere_radius_m", "stream_hint", "mixer"})
     array = array_from(heard, positions_mm @ mounting.turn.T, list(mounting.order), **keys)
     axes = Geometry(known).axes
     findings = {

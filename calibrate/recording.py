@@ -28,7 +28,8 @@ def read_recording(name: str, known: Array | None) -> np.ndarray:
     """(samples, channels) of float32 at RATE_HZ."""
     # Asked for too many channels, a card gives all that it has.
     channels = known.wanted_channels if known else MOST_CHANNELS
-    with open_stream(name, channels, FrontEndSettings(sample_rate_hz=RATE_HZ)) as source:
+    front_end, mixer = FrontEndSettings(sample_rate_hz=RATE_HZ), known.mixer if known else ()
+    with open_stream(name, channels, front_end, mixer) as source:
         check_rate(source.rate_hz, RATE_HZ, name)
         if known and (known.stream_channels or source.channels < known.microphones):
             known.check_stream(source.channels, name)

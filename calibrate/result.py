@@ -58,9 +58,9 @@ class Result:
         rows = "".join(f"  [{x:.5f}, {y:.5f}, {z:.5f}],\n" for x, y, z in array.positions_m)
         return (
             "".join(f"# {line}\n" for line in ["Written by edge-calibrate.", *comments])
-            + tomli_w.dumps(keys)
             + f"channels = {list(array.channel_map)}\ngains = {list(array.gains or ())}\n"
             + f"positions_m = [\n{rows}]\n"
+            + tomli_w.dumps(keys)  # Last, as the mixer's tables would take in any key after them.
         )
 
 

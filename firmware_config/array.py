@@ -16,6 +16,16 @@ _CLOSEST_M = 0.002
 GAIN_RANGE = (0.1, 10.0)
 
 
+class MixerControl(BaseModel):
+    """One of a card's capture controls, named as `amixer scontrols` lists it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    control: str = Field(pattern=r"^[ -~]+$")
+    index: int = Field(0, ge=0, le=255)
+    volume_percent: int = Field(ge=0, le=100)
+
+
 class Array(BaseModel):
     """Metres, with x to the front, y to the left and z up. Channels count from 0."""
 
@@ -30,6 +40,7 @@ class Array(BaseModel):
     sphere_radius_m: float | None = Field(None, gt=0, le=_WIDEST_M / 2)
     ambisonics: Literal["ambix", "fuma"] | None = None
     stream_hint: str = ""  # What to do when the stream has another number of channels.
+    mixer: tuple[MixerControl, ...] = ()  # Switched on and set each time that a card is opened.
 
     @model_validator(mode="after")
     def _has_a_real_shape(self) -> "Array":

@@ -46,5 +46,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise EdgeError(
-            f"{error.name} is not installed; in the checkout, run: pip install '.[{extra}]'"
+            f"{error.name} is not installed; run: pip install 'edge-seld[{extra}]'"
         ) from error

@@ -11,7 +11,7 @@ from edge.audio.choose import open_stream
 from edge.audio.source import Source
 from edge.frontend.resample import check_rate
 from edge.frontend.settings import FrontEndSettings
-from firmware_config.array import MOST_CHANNELS
+from firmware_config.array import MOST_CHANNELS, Array
 from firmware_config.array_file import PRESETS, load_array
 from firmware_config.errors import EdgeError, needs_extra
 from firmware_config.settings import ALSA_PREFIX
@@ -27,6 +27,7 @@ _CONVERTING = ("plug", "default", "sysdefault", "pulse", "pipewire")
 class Recording(NamedTuple):
     samples: np.ndarray  # (samples, channels)
     rate_hz: int
+    mixer: Verdict | None = None  # For a card whose array names mixer controls.
 
 
 def check_cards(front_end: FrontEndSettings) -> Verdict:
@@ -54,15 +55,17 @@ def check_cards(front_end: FrontEndSettings) -> Verdict:
 
 
 def check_source(
-    name: str, channels: int, front_end: FrontEndSettings, duration_s: float | None
+    name: str, array: Array | None, front_end: FrontEndSettings, duration_s: float | None
 ) -> tuple[Verdict, Recording]:
-    """A card is asked for so many `channels`."""
-    with open_stream(name, channels, front_end) as source:
+    """A card is opened as edge-run opens it. With no array, it is asked for all its channels."""
+    channels, controls = (array.wanted_channels, array.mixer) if array else (MOST_CHANNELS, ())
+    with open_stream(name, channels, front_end, controls) as source:
         check_rate(source.rate_hz, front_end.sample_rate_hz, name)
         duration_s = duration_s or (_CARD_S if source.live else _FILE_S)
         if source.live:
             log.info("Listening for %g s; talk or clap near the array", duration_s)
-        recording = Recording(_record(source, duration_s), source.rate_hz)
+        mixer = _check_mixer(source) if controls and source.live else None
+        recording = Recording(_record(source, duration_s), source.rate_hz, mixer)
         finding = _granted(source)
     if source.overruns:
         finding += f", and lost audio in {source.overruns} overruns"
@@ -71,6 +74,17 @@ def check_source(
         finding += ", but such a device converts, which hides a wrong channel count"
         return Verdict("warning", finding, "name the card as alsa:hw:CARD=NAME"), recording
     return Verdict("ok", finding), recording
+
+
+def _check_mixer(source: Source) -> Verdict:
+    if source.mixer_failed:
+        fix = "compare the array's `mixer` with `amixer -c CARD scontrols`, and check the firmware"
+        return Verdict("failed", f"cannot set {' and '.join(source.mixer_failed)}", fix)
+    if source.mixer_changed:
+        finding = f"{' and '.join(source.mixer_changed)}: muted or at another volume, and now set"
+        fix = "none for edge-run, which sets them too; for other programs, run `sudo alsactl store`"
+        return Verdict("warning", finding, fix)
+    return Verdict("ok", "the controls are set as the array asks")
 
 
 def _record(source: Source, duration_s: float) -> np.ndarray:

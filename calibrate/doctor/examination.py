@@ -4,11 +4,12 @@ from calibrate.doctor.capture import Recording, check_cards, check_source
 from calibrate.doctor.device import check_broker, check_clock, check_disk
 from calibrate.doctor.microphones import check_microphones, measure_channels
 from calibrate.doctor.model import check_backend, check_model
+from calibrate.doctor.positions import check_positions
 from calibrate.doctor.report import Report, Verdict
 from edge import Listener
 from edge.frontend.settings import FrontEndSettings
 from edge.service.session import open_listener
-from firmware_config.array import MOST_CHANNELS, Array
+from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from firmware_config.geometry import Geometry
 from firmware_config.settings import ALSA_PREFIX, Settings
@@ -39,6 +40,10 @@ def examine(settings: Settings, duration_s: float | None) -> Report:
         report.check("microphones", lambda: check_microphones(listener, recording, report.channels))
     else:
         report.skip("microphones", "it needs a source, an array and a model that agree")
+    if listener and recording and array and "microphones" not in report.failures():
+        report.check("positions", lambda: check_positions(array, recording))
+    else:
+        report.skip("positions", "it needs microphones that are well")
     if listener:
         listener.close()
     report.check("broker", lambda: check_broker(settings))
@@ -61,15 +66,17 @@ def _record(
     front_end: FrontEndSettings,
     duration_s: float | None,
 ) -> Recording | None:
-    recording, channels = None, array.wanted_channels if array else MOST_CHANNELS
+    recording = None
     if source:
         recording = report.obtain(
-            "source", lambda: check_source(source, channels, front_end, duration_s)
+            "source", lambda: check_source(source, array, front_end, duration_s)
         )
     else:
         report.skip("source", "none is named; give SOURCE")
     if recording:
         report.channels = measure_channels(recording)
+        if mixer := recording.mixer:
+            report.check("mixer", lambda: mixer)
     elif not source or source.startswith(ALSA_PREFIX):
         report.check("cards", lambda: check_cards(front_end))
     return recording

@@ -3,7 +3,7 @@
 import logging
 import select
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import alsaaudio
@@ -11,15 +11,17 @@ import numpy as np
 
 from edge.audio.alsa_errors import is_misspelt, silence_libasound
 from edge.audio.capture_clock import CaptureClock
+from edge.audio.mixer import set_mixer
 from edge.audio.pcm import FORMATS, decode
 from edge.audio.source import CARD_RETRY_S, CardAbsent, Chunk, Source
+from firmware_config.array import MixerControl
 from firmware_config.errors import EdgeError
 
 log = logging.getLogger(__name__)
 
-_BUFFER_PERIODS = 16
-_WAIT_S = 0.25
-_STALL_S = 1.5
+_BUFFER_PERIODS = 16  # More rides out a longer hold-up; a USB card's buffer ends at about 2 s.
+_WAIT_S = 0.25  # Shorter answers a signal sooner while no audio comes, and wakes more often.
+_STALL_S = 1.5  # Shorter reopens a stuck card sooner, and a slow starter needlessly.
 
 
 class AlsaSource(Source):
@@ -27,7 +29,15 @@ class AlsaSource(Source):
 
     live = True
 
-    def __init__(self, device: str, channels: int, rate_hz: int, period_s: float) -> None:
+    def __init__(
+        self,
+        device: str,
+        channels: int,
+        rate_hz: int,
+        period_s: float,
+        mixer: Sequence[MixerControl] = (),
+    ) -> None:
+        self._mixer = mixer
         self.name, self._device, self._period_s = f"alsa:{device}", device, period_s
         self.channels, self.rate_hz, self.format_name = channels, rate_hz, FORMATS[0]
         self._pcm: alsaaudio.PCM | None = None
@@ -153,7 +163,18 @@ class AlsaSource(Source):
                 f"{self.name}: now gives (channels, rate, format) {granted} in place of "
                 f"{self._granted}; check that it is the same card, and start again"
             )
+        self._set_mixer(info["card_no"])
         self._pcm, self._poller, self._period = pcm, select.poll(), info["period_size"]
         self._descriptors = pcm.polldescriptors()
         for descriptor, events in self._descriptors:
             self._poller.register(descriptor, events)
+
+    def _set_mixer(self, card: int) -> None:
+        """At every open, since a card that was unplugged has forgotten its settings."""
+        # A plug-in belongs to no card, and its controls go by its own name.
+        changed, failed = set_mixer(f"hw:{card}" if card >= 0 else self._device, self._mixer)
+        self.mixer_changed, self.mixer_failed = changed, failed
+        if changed:
+            log.info("%s: set the mixer's %s", self.name, " and ".join(changed))
+        if failed:
+            log.warning("%s: cannot set the mixer's %s", self.name, " and ".join(failed))

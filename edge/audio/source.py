@@ -1,7 +1,7 @@
 """What every source of audio offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,8 @@ class Source(ABC):
     live: bool
     fault: str | None = None  # Why a card is giving no audio.
     overruns = 0
+    mixer_changed: Sequence[str] = ()  # The controls that the last open had to set,
+    mixer_failed: Sequence[str] = ()  # and those that it could not.
     duration_s: float | None = None
 
     @abstractmethod

@@ -28,6 +28,7 @@ _UNEVEN_ABOVE, _UNEVEN_BELOW = 3.0, 0.1  # Ratios of power that earn a closer lo
 _NEAREST_SOURCE_M = 0.3  # Nearer would hide faults in the spread; coherence excuses such sources.
 _SPHERE_SHADOW_DB = 6.0  # What a rigid sphere can take from its far side.
 _LOWEST_HZ, _BANDS = 180.0, 7  # Wind lies below. More bands would each be noisier.
+_HISS_SWING = 4.0  # Between blocks. More would take a very faint sound for hiss.
 _HISS_TILT = 2.0  # A room's lowest band has far more than this times the power a bin of the rest.
 
 
@@ -94,9 +95,12 @@ class Levels:
                 found[index] = "weak"
         return found
 
-    def is_white(self, blocks: Sequence[Spectra]) -> bool:
-        """A converter's own hiss is white. Even a very quiet room is louder at low frequencies."""
-        bands = np.sum([self._bands(each) for each in blocks], axis=(0, 1, 2))
+    def is_hiss(self, blocks: Sequence[Spectra]) -> bool:
+        """A converter's own hiss is steady and white. Even a quiet room has more bass."""
+        by_block = np.sum([self._bands(each) for each in blocks], axis=(1, 2))
+        bands, powers = by_block.sum(axis=0), by_block.sum(axis=1)
+        if powers.max() > _HISS_SWING * powers.min():
+            return False
         rest = bands[1:].sum() / self._band_bins[1:].sum()
         return bool(bands[0] / self._band_bins[0] <= _HISS_TILT * rest)
 

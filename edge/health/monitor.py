@@ -75,12 +75,6 @@ class Monitor:
                 run_start, selection = start, self.selection
         yield spectra.frames(run_start, len(spectra.exponent)) if run_start else spectra, selection
 
-    def pass_over(self, samples: np.ndarray, frames: int) -> None:
-        """The front end has passed over `samples`, and so many frames."""
-        self._raw.add(samples)
-        for _ in range(frames // BLOCK_FRAMES):
-            self._raw.next_block()
-
     def health(self, in_use: tuple[int, ...], geometry: Geometry) -> Health:
         """`geometry` is the one by which directions are now given."""
         latest = list(self._recent)[-_LEVEL_BLOCKS:]
@@ -138,7 +132,7 @@ class Monitor:
         if self._zero_blocks >= _ZERO_BLOCKS:
             self._is_deaf = True
         elif self._faint_blocks % _HISS_BLOCKS == 0:
-            self._is_deaf = self._levels.is_white(self._recent)
+            self._is_deaf = self._levels.is_hiss(self._recent)
 
     def _level_findings(self, block: Spectra, trusted: tuple[int, ...]) -> dict[int, Finding]:
         findings = self._levels.findings(block, trusted)

@@ -4,11 +4,14 @@
  *   stalled    its clock stands still
  *   looped     the audio repeats
  *   fast       its clock runs 100 ppm fast
+ * With ctl_type.card it also has the capture controls 'Headset',0 and 'Headset',1, from 0 to 60. The
+ * file "mixer" holds their switches and volumes, a byte each; without that file it has no controls.
  * It writes the Unix time of its first sample to "started". Its set-up is
  * "RATE CHANNELS FORMAT PERIOD FOLDER". PERIOD fixes the frames between wake-ups, so that programs
  * can be compared at one latency; with 0 the program chooses.
  */
 #include <alsa/asoundlib.h>
+#include <alsa/control_external.h>
 #include <alsa/pcm_external.h>
 #include <sys/timerfd.h>
 
@@ -151,3 +154,70 @@ SND_PCM_PLUGIN_DEFINE_FUNC(card) {
     return 0;
 }
 SND_PCM_PLUGIN_SYMBOL(card);
+
+/* The key is the byte's place in "mixer": a switch and a volume for each index. */
+static int count_controls(snd_ctl_ext_t *mixer) { return 4; }
+
+static int name_control(snd_ctl_ext_t *mixer, unsigned key, snd_ctl_elem_id_t *id) {
+    snd_ctl_elem_id_set_interface(id, SND_CTL_ELEM_IFACE_MIXER);
+    snd_ctl_elem_id_set_name(id, key % 2 ? "Headset Capture Volume" : "Headset Capture Switch");
+    snd_ctl_elem_id_set_index(id, key / 2);
+    return 0;
+}
+
+static snd_ctl_ext_key_t find_control(snd_ctl_ext_t *mixer, const snd_ctl_elem_id_t *id) {
+    if (snd_ctl_elem_id_get_numid(id)) return snd_ctl_elem_id_get_numid(id) - 1;
+    return 2 * snd_ctl_elem_id_get_index(id) + !!strstr(snd_ctl_elem_id_get_name(id), "Volume");
+}
+
+static int describe_control(snd_ctl_ext_t *mixer, snd_ctl_ext_key_t key, int *type,
+                            unsigned *access, unsigned *count) {
+    *type = key % 2 ? SND_CTL_ELEM_TYPE_INTEGER : SND_CTL_ELEM_TYPE_BOOLEAN;
+    *access = SND_CTL_EXT_ACCESS_READWRITE;
+    *count = key < 2 ? 6 : 1;
+    return 0;
+}
+
+static int give_range(snd_ctl_ext_t *mixer, snd_ctl_ext_key_t key, long *least, long *most,
+                      long *step) {
+    *least = *step = 0, *most = 60;
+    return 0;
+}
+
+/* Of six channels, only the last is kept, as the first two are the ones that work anyway. */
+static int read_control(snd_ctl_ext_t *mixer, snd_ctl_ext_key_t key, long *values) {
+    char value;
+    if (pread((long)mixer->private_data, &value, 1, key) != 1) return -EIO;
+    for (int i = 0; i < 6; i++) values[i] = value;
+    return 0;
+}
+
+static int write_control(snd_ctl_ext_t *mixer, snd_ctl_ext_key_t key, long *values) {
+    char value = values[key < 2 ? 5 : 0];
+    return pwrite((long)mixer->private_data, &value, 1, key);
+}
+
+static void close_mixer(snd_ctl_ext_t *mixer) { close((long)mixer->private_data), free(mixer); }
+
+static const snd_ctl_ext_callback_t mixer_handlers = {
+    .elem_count = count_controls, .elem_list = name_control, .find_elem = find_control,
+    .get_attribute = describe_control, .get_integer_info = give_range,
+    .read_integer = read_control, .write_integer = write_control, .close = close_mixer,
+};
+
+SND_CTL_PLUGIN_DEFINE_FUNC(card) {
+    snd_config_t *node;
+    const char *path;
+    if (snd_config_search(conf, "file", &node) || snd_config_get_string(node, &path)) return -EINVAL;
+    long file = open(path, O_RDWR);
+    if (file < 0) return -ENODEV;
+    snd_ctl_ext_t *mixer = calloc(1, sizeof *mixer);
+    mixer->version = SND_CTL_EXT_VERSION;
+    mixer->poll_fd = -1;
+    mixer->callback = &mixer_handlers;
+    mixer->private_data = (void *)file;
+    int status = snd_ctl_ext_create(mixer, name, mode);
+    *handlep = mixer->handle;
+    return status;
+}
+SND_CTL_PLUGIN_SYMBOL(card);

@@ -35,5 +35,6 @@ def load_card(
     (folder / "alsa.conf").write_text(
         f'pcm_type.card {{ lib "{library}" }}\npcm.mic {{ type card; '
         f'setup "{rate_hz} {audio.shape[1]} {format_name} {period_frames} {folder}" }}\n'
+        f'ctl_type.card {{ lib "{library}" }}\nctl.mic {{ type card; file "{folder}/mixer" }}\n'
     )
     return {"ALSA_CONFIG_PATH": str(folder / "alsa.conf")}

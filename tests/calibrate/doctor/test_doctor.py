@@ -164,3 +164,14 @@ def test_a_terminal_gets_tables_in_which_names_stay_text(burst_file, square_file
 
 def test_a_bad_argument_is_refused():
     assert_refused(run("edge-doctor", "missing.wav"), "missing.wav: no such file")
+
+
+@pytest.mark.parametrize(
+    ("controls", "result"), [([1, 60, 1, 60], "ok"), ([0, 60, 1, 60], "warning"), ([], "failed")]
+)
+def test_the_mixer_is_checked(card, tmp_path, controls, result):
+    if controls:
+        (tmp_path / "mixer").write_bytes(bytes(controls))
+    arguments = ["alsa:mic", "--array", "respeaker-xvf3800", "--duration", 0.1]
+    report = json.loads(run("edge-doctor", *arguments, env=card(np.zeros((999, 6)))).stdout)
+    assert report["checks"]["mixer"]["result"] == result

@@ -13,6 +13,7 @@ import pytest
 from scipy.signal import resample_poly
 
 from edge.audio.pcm import decode
+from tests.support.broker import wait_until
 from tests.support.commands import assert_refused, messages_of, run, start
 from tests.support.events import MILD, SQUARE, ends, error_deg, noise_burst, one_burst
 from tools.scenes import Source, render
@@ -113,3 +114,25 @@ def test_a_signal_ends_open_events(card, square_file, number):
     [event] = ends([json.loads(line) for line in (first_line, *process.stdout)])
     assert process.wait() == 0
     assert event["t"] < 5
+
+
+def test_the_mixer_is_set_at_each_open(card, tmp_path):
+    mixer, env = tmp_path / "mixer", card(np.zeros((16000, 6)))
+    mixer.write_bytes(bytes(4))
+    with start("edge-run", "alsa:mic", "--array", "respeaker-xvf3800", env=env) as process:
+        try:
+            wait_until(lambda: list(mixer.read_bytes()) == [1, 60, 1, 60])
+            (tmp_path / "unplugged").touch()
+            next(line for line in process.stderr if "lost" in line)
+            mixer.write_bytes(bytes(4))
+            (tmp_path / "unplugged").unlink()
+            wait_until(lambda: list(mixer.read_bytes()) == [1, 60, 1, 60])
+        finally:
+            process.terminate()
+
+
+def test_a_card_without_those_controls_is_still_listened_to(card):
+    env = card(np.pad(one_burst(onset_s=0.3), ((0, 0), (2, 0))))
+    result = run("edge-run", "alsa:mic", "--array", "respeaker-xvf3800", "--duration", 1, env=env)
+    assert ends(messages_of(result))
+    assert "cannot set the mixer's 'Headset',0" in result.stderr
