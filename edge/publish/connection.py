@@ -314,8 +314,10 @@ class Connection:
         return self._client.unsubscribe("edge/nothing")[1] or 0
 
     def _answered(self, mid: int, reasons: list[ReasonCode]) -> None:
-        if receipt := self._receipts.pop(mid, None):
-            receipt.set_result(next((str(each) for each in reasons if each.is_failure), None))
+        reason = next((str(each) for each in reasons if each.is_failure), None)
+        # A quota is a rate limit too, so its receipt is left to become overdue.
+        if (receipt := self._receipts.pop(mid, None)) and reason not in _PASSING:
+            receipt.set_result(reason)
 
     def _acknowledge(self, message: MQTTMessage) -> None:
         self._acknowledged.append(message)

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 4.0  # Between attempts to connect.
 _STEADY_S = 30.0  # A connection that lasted this long starts back-off and slowing down afresh.
 SLOW_INTERVAL_S, _LONGEST_INTERVAL_S = 1 / 70, 1.0  # AWS IoT takes 100 messages a second.
+_SLOW_FOR_S = 3600.0  # Shorter regains full speed sooner, and meets a rate limit more often.
 _GOODBYE_S = 1.0
 _LOOK_EVERY_S, _REPEAT_EVERY_S = 0.5, 10.0
 # A change in one of these is published at once. Levels and latency wait for the next repeat.
@@ -136,18 +137,22 @@ class Presence:
                 self._broker,
             )
         self._spoke_5 |= connection.login.mqtt_5
-        connection.interval_s, is_present = self._interval_s, bool(connection.login.will_topic)
+        is_present = bool(connection.login.will_topic)
         self.connection, self.fault = connection, None
         left = False
         try:
             for topic, received in self._subscriptions.items():
-                self._mind(topic, connection.subscribe(topic, received, qos=1))
+                # A status is retained, so one that queued for us would only crowd messages out.
+                qos = 0 if topic.endswith("/status") else 1
+                self._mind(topic, connection.subscribe(topic, received, qos))
             if is_present:
                 self._arrive(connection)
             self.tried.set()
             self._changed()
             looked_at = time.monotonic()
             while not self._closing.is_set():
+                is_slow = time.monotonic() < self._slowed_at + _SLOW_FOR_S
+                connection.interval_s = self._interval_s * is_slow
                 connection.exchange(1.0)
                 if is_present and time.monotonic() > looked_at + _LOOK_EVERY_S:
                     looked_at = time.monotonic()

@@ -32,11 +32,11 @@ def csv_rows(file: str, messages: Iterable[Mapping[str, Any]]) -> str:
     events.sort(key=lambda event: event["onset"])
     rows = io.StringIO()
     writer = csv.writer(rows, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows([_cell(event[column]) for column in COLUMNS] for event in events)
+    writer.writerows([spreadsheet_cell(event[column]) for column in COLUMNS] for event in events)
     return rows.getvalue()
 
 
-def _cell(value: object) -> object:
+def spreadsheet_cell(value: object) -> object:
     """A spreadsheet would run text that looks like a formula, unless an apostrophe leads it."""
     if isinstance(value, str) and value.lstrip().startswith(_FORMULA_SIGNS):
         return f"'{value}"

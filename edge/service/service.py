@@ -14,6 +14,7 @@ from edge.audio.source import CARD_RETRY_S, CardAbsent, Chunk, Source
 from edge.demo.scene import DEMO_ARRAY, DemoSource
 from edge.events.filter import event_filter
 from edge.events.message import Message
+from edge.frontend.resample import check_rate
 from edge.inference.bundle import load_bundle
 from edge.pipeline.listener import Listener
 from edge.publish.stdout import Printer, is_writable
@@ -171,10 +172,12 @@ class Service:
             return open_source(name, self.array, front_end)
         if name.startswith(ALSA_PREFIX):
             raise EdgeError(f"{name}: {_NO_ARRAY}")
-        source = open_stream(name, 1, front_end)
-        if source.channels > 1:
-            source.close()
-            raise EdgeError(f"{name}: has {source.channels} channels, and there is {_NO_ARRAY}")
+        with ExitStack() as stack:
+            source = stack.enter_context(open_stream(name, 1, front_end))
+            if source.channels > 1:
+                raise EdgeError(f"{name}: has {source.channels} channels, and there is {_NO_ARRAY}")
+            check_rate(source.rate_hz, front_end.sample_rate_hz, name)
+            stack.pop_all()
         return source
 
     def _close_listener(self) -> None:
@@ -208,7 +211,11 @@ class Service:
 
     def _may_log(self, _: logging.LogRecord) -> bool:
         """A blocked stderr must hold up neither capture, nor delivery, nor a stop."""
-        return not (self._live or self.stopped()) or is_writable(_STDERR)
+        while not is_writable(_STDERR):
+            if self._live or self.stopped():
+                return False
+            time.sleep(_POLL_S)
+        return True
 
     def _start_publishing(self) -> None:
         # Late: paho and ssl are slow to import.

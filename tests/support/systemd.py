@@ -17,6 +17,10 @@ class NotifySocket:
         self._socket.bind(f"\0{name}")
         threading.Thread(target=self._listen, daemon=True).start()
 
+    @property
+    def status(self) -> str:
+        return next((line for _, line in self.heard[::-1] if line.startswith("STATUS=")), "")
+
     def times(self, start: str, after_s: float = 0) -> list[float]:
         """When the lines came that begin with `start`."""
         return [at_s for at_s, line in self.heard if line.startswith(start) and at_s > after_s]

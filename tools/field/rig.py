@@ -1,5 +1,6 @@
 """What the trials share: a broker, the test card, and edge-run between them."""
 
+import fcntl
 import json
 import os
 import re
@@ -11,7 +12,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import soundfile
@@ -99,8 +100,10 @@ class Rig:
         self.env = os.environ | load_card(build_card(folder), folder, scene.audio, scene.rate_hz)
         (folder / "looped").touch()
         self.broker.start()
-        self.events = self.broker.subscribe(f"edge/{DEVICE}/events")
-        self.statuses = self.broker.subscribe(f"edge/{DEVICE}/status")
+        self.url, self.name = self.broker.url, DEVICE  # For the next start.
+        self.events = self.broker.subscribe("edge/+/events")
+        self.statuses = self.broker.subscribe("edge/+/status")
+        self.reading = threading.Lock()  # Hold it to block stdout.
         self.printed: list[Message] = []
         self._processes: list[subprocess.Popen[bytes]] = []
 
@@ -115,14 +118,12 @@ class Rig:
 
     def start(self, source: str = "alsa:mic", watchdog_s: float = 30) -> None:
         command: list[Any] = [Path(sys.executable).with_name("edge-run"), source]
-        command += ["--array", self._array, "--backend", "onnxruntime", "--name", DEVICE]
-        command += ["--mqtt", self.broker.url, "--state-dir", self.state_dir]
+        command += ["--array", self._array, "--backend", "onnxruntime", "--name", self.name]
+        command += ["--mqtt", self.url, "--state-dir", self.state_dir]
         env = self.env | self.systemd.env | {"WATCHDOG_USEC": str(round(watchdog_s * 1e6))}
         pipe, began_s = subprocess.PIPE, time.monotonic()
         self._processes.append(subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env))
-        self._reader = threading.Thread(
-            target=self.printed.extend, args=[map(json.loads, self.process.stdout or ())]
-        )
+        self._reader = threading.Thread(target=self._read, args=[self.process.stdout])
         self._reader.start()
         if source.startswith(ALSA_PREFIX):  # A pipe is ready only once it has been written to.
             wait_until(lambda: self.systemd.times("READY=1", began_s), timeout_s=120)
@@ -134,6 +135,13 @@ class Rig:
     def stop(self) -> int:
         self.process.terminate()
         return self.wait()
+
+    def _read(self, stdout: IO[bytes]) -> None:
+        fcntl.fcntl(stdout, fcntl.F_SETPIPE_SZ, 4096)  # So that it soon blocks when it is not read.
+        with stdout:
+            for line in stdout:
+                with self.reading:
+                    self.printed.append(json.loads(line))
 
     def close(self) -> None:
         for process in self._processes:

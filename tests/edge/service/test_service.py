@@ -1,5 +1,9 @@
 """What edge-run tells systemd and the broker about its card."""
 
+import fcntl
+import os
+import select
+import subprocess
 import time
 from contextlib import closing
 
@@ -12,7 +16,8 @@ from edge.service.clock import is_synchronised
 from edge.service.service import Service
 from firmware_config.settings import load_settings
 from tests.support.broker import parsed, wait_until
-from tests.support.commands import assert_refused, run, start
+from tests.support.commands import assert_refused, command_line, run, start
+from tests.support.events import one_burst
 from tests.support.systemd import NotifySocket
 
 
@@ -70,6 +75,33 @@ def test_waiting_for_a_card_ends_with_the_duration_or_a_signal(absent_card, squa
         assert any("Waiting for it" in line for line in process.stderr)
         process.terminate()
     assert process.returncode == 0
+
+
+def test_a_card_that_gives_only_zeros_is_no_audio(card, square_file, systemd):
+    env = card(np.zeros((160000, 4))) | systemd.env
+    with start("edge-run", "alsa:mic", "--array", square_file, env=env) as process:
+        try:
+            wait_until(lambda: "no_audio" in systemd.status and "only zeros" in systemd.status)
+        finally:
+            process.terminate()
+
+
+def test_blocked_stdout_and_stderr_stop_neither_mqtt_nor_a_signal(broker, card, square_file):
+    broker.start()
+    events, (reader, writer) = broker.subscribe("edge/+/events"), os.pipe()
+    command = command_line("edge-run", "alsa:mic", "--array", square_file, "--mqtt", broker.url)
+    env = os.environ | card(one_burst(duration_s=3, onset_s=1.5))
+    size = fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    with subprocess.Popen(command, stdout=writer, stderr=writer, env=env) as process:
+        try:
+            wait_until(lambda: select.select([reader], [], [], 0)[0] and events)
+            assert not select.select([], [writer], [], 0)[1]  # Its one page is taken by the log.
+            process.terminate()
+            assert process.wait(timeout=20) == 0
+        finally:
+            process.kill()
+    assert b'"phase"' not in os.read(reader, size)
+    wait_until(lambda: parsed(events)[-1]["phase"] == "end")
 
 
 def test_a_read_that_never_returns_shows_in_the_status_but_a_slow_exit_does_not(monkeypatch):
