@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from calibrate.doctor.device import check_place
 from calibrate.doctor.examination import examine
 from edge.audio.file import FileSource
 from edge.commands import options
@@ -46,6 +47,8 @@ def doctor(
     for said_once in ("alsa", "header"):  # The report tells of a card, and a header was just read.
         logging.getLogger(f"edge.audio.{said_once}").setLevel(logging.ERROR)
     report = examine(settings, duration)
+    if config and (place := config.with_name("place.toml")).exists():
+        report.check("place", lambda: check_place(settings, place))
     if wants_json(as_json):
         print_result(report.as_json(), as_json=True)
     else:

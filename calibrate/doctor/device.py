@@ -1,16 +1,17 @@
-"""What delivery rests on: the broker, the clock and the disk."""
+"""What delivery rests on: the broker, the clock, the disk and the place."""
 
 import os
 import shutil
 import tempfile
 from datetime import datetime, timezone
+from pathlib import Path
 
 from calibrate.doctor.report import Verdict
 from edge.publish.broker import load_broker
 from edge.publish.connection import connect
 from edge.service.clock import is_synchronised
 from firmware_config.errors import EdgeError
-from firmware_config.settings import Settings
+from firmware_config.settings import Settings, with_own_place
 
 _ENGINES_MB = 50.0
 
@@ -52,3 +53,11 @@ def check_disk(settings: Settings) -> Verdict:
         finding += f", and engines and the outbox may take {needed_mb:,.0f}"
         return Verdict("warning", finding, "make room, or lower outbox_mb")
     return Verdict("ok", finding)
+
+
+def check_place(settings: Settings, path: Path) -> Verdict:
+    placed, faults = with_own_place(settings, path)
+    if faults:
+        return Verdict.of("failed", faults[0])
+    keys = ("latitude", "longitude", "heading_deg")
+    return Verdict("ok", ", ".join(f"{key} {getattr(placed, key)}" for key in keys))

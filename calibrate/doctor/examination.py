@@ -8,7 +8,7 @@ from calibrate.doctor.positions import check_positions
 from calibrate.doctor.report import Report, Verdict
 from edge import Listener
 from edge.frontend.settings import FrontEndSettings
-from edge.service.session import open_listener
+from edge.service.service import Service
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from firmware_config.geometry import Geometry
@@ -87,8 +87,8 @@ def _check_agreement(
 ) -> tuple[Verdict, Listener]:
     """By opening the pipeline as edge-run does."""
     if not recording:
-        listener = open_listener(settings, array, FrontEndSettings().sample_rate_hz)
+        listener = Service(settings).open_listener()
         return Verdict("ok", "array, model and settings agree"), listener
     array.check_stream(recording.samples.shape[1], str(settings.source))
-    listener = open_listener(settings, array, recording.rate_hz)
+    listener = Service(settings).open_listener(recording.rate_hz)
     return Verdict("ok", "stream, array, model and settings agree"), listener

@@ -175,3 +175,10 @@ def test_the_mixer_is_checked(card, tmp_path, controls, result):
     arguments = ["alsa:mic", "--array", "respeaker-xvf3800", "--duration", 0.1]
     report = json.loads(run("edge-doctor", *arguments, env=card(np.zeros((999, 6)))).stdout)
     assert report["checks"]["mixer"]["result"] == result
+
+
+def test_a_slip_in_the_devices_own_place_is_found(burst_file, tmp_path):
+    (tmp_path / "device.toml").touch()
+    (tmp_path / "place.toml").write_text("latitude = 600\nlongitude = 10")
+    result = run("edge-doctor", burst_file, "--config", tmp_path / "device.toml")
+    assert json.loads(result.stdout)["checks"]["place"]["result"] == "failed"
