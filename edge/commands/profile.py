@@ -10,7 +10,7 @@ from edge.commands.command_line import print_result, run_command, wants_json
 from edge.profile.measure import measure
 from edge.profile.present import print_table, save_plot
 from edge.recordings.figure_file import check_plot
-from edge.service.session import open_pipeline
+from edge.service.service import Service
 from firmware_config.settings import load_settings
 
 _DEFAULT_DURATION_S = 30
@@ -45,7 +45,7 @@ def profile(
     if plot:
         check_plot(plot)
     demo_s = None if settings.source else settings.duration or _DEFAULT_DURATION_S
-    with open_pipeline(settings, demo_s) as (audio, listener):
+    with Service(settings) as service, service.open(demo_s=demo_s) as (audio, listener):
         duration_s = settings.duration or (_DEFAULT_DURATION_S if audio.live else demo_s)
         result = measure(audio, listener, duration_s, live)
     if wants_json(as_json):

@@ -14,7 +14,7 @@ from edge.pipeline.listener import Listener
 from edge.profile.metered import MeteredSource
 from edge.profile.stages import StageTimer
 from edge.profile.tegrastats import Tegrastats
-from edge.service.session import listen
+from edge.service.feed import feed
 from firmware_config.errors import EdgeError
 
 
@@ -50,7 +50,7 @@ def measure(source: Source, listener: Listener, duration_s: float | None, paced:
 
     with Tegrastats() as tegrastats:
         cpu_start, wall_start = time.process_time(), time.perf_counter()
-        listen(metered, listener, hand_over, duration_s)
+        feed(metered, listener, hand_over, duration_s)
         cpu_s, wall_s = time.process_time() - cpu_start, time.perf_counter() - wall_start
     if not metered.end_to_end_ms:
         raise EdgeError(f"{source.name}: too little audio to time; give it a second or more")
