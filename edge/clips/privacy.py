@@ -47,7 +47,8 @@ class SpeechRemover:
             suspect[(heard_s - _MODEL_LATE_S < frame_s) & (frame_s < heard_s)] = True
         if suspect.any():
             kept = _loudest(size) | ~suspect[:, None]
-            kept[self._speech_frames(spectrum * np.maximum(kept, _TRACE)) & suspect] = False
+            trace = np.maximum(kept, _TRACE * kept.any(axis=1, keepdims=True))
+            kept[self._speech_frames(spectrum * trace) & suspect] = False
             samples = OverlapAdd(_FRAMES)(spectrum * kept)[: len(samples)]
         return Clip(samples, RATE_HZ, [])
 
