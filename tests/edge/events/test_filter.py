@@ -3,7 +3,8 @@
 import pytest
 
 from edge.demo.scene import SCENE_S
-from edge.service.session import listen, open_pipeline
+from edge.service.feed import feed
+from edge.service.service import Service
 from firmware_config.errors import EdgeError
 from firmware_config.settings import load_settings
 from tests.support.events import ends
@@ -14,8 +15,11 @@ def published(tmp_path):
     def hear(text):
         (tmp_path / "device.toml").write_text(text)
         messages = []
-        with open_pipeline(load_settings(tmp_path / "device.toml"), SCENE_S) as pipeline:
-            listen(*pipeline, messages.append, None)
+        with (
+            Service(load_settings(tmp_path / "device.toml")) as service,
+            service.open(demo_s=SCENE_S) as pipeline,
+        ):
+            feed(*pipeline, messages.append, None)
         return ends(messages)
 
     return hear
