@@ -21,7 +21,7 @@ from edge.pipeline.listener import Listener
 from edge.publish.stdout import table_headings, table_row
 from edge.recordings.batch import listen_to_each
 from edge.recordings.find import find_recordings
-from edge.recordings.outputs import Outputs
+from edge.recordings.outputs import Outputs, check_tracks_path
 from edge.recordings.progress import Progress
 from edge.service.observer import Observer
 from edge.service.service import Service
@@ -111,6 +111,8 @@ def run_with(
     several = len(names) > 1 or any(Path(name).is_dir() for name in names)
     inputs = [*paths, *settings.files().values(), *filter(None, [config])]
     outputs = Outputs(csv, plot, paths if several else [], inputs)
+    if settings.tracks:
+        check_tracks_path(settings.tracks, [*inputs, *filter(None, [csv, plot])])
     as_json, kept, unread = wants_json(as_json), _Kept(), []
     observers: list[Observer] = [outputs] if as_json else [_Headings(several), outputs]
     with _open_view(settings) as server, closing(Progress(paths, settings.duration)) as progress:

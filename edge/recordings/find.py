@@ -12,7 +12,7 @@ from firmware_config.settings import ALSA_PREFIX
 log = logging.getLogger(__name__)
 
 # The last few cannot be read, but a user should hear so, and not have them passed over.
-_AUDIO_SUFFIX = re.compile(
+AUDIO_SUFFIX = re.compile(
     r"\.(wave?|bwf|rf64|w64|amb|flac|og[ga]|opus|mp3|aif[fc]?|caf|au|m4a|aac|wma|wv)", re.IGNORECASE
 )
 
@@ -33,10 +33,10 @@ def find_recordings(names: Sequence[str]) -> list[Path]:
 
 def _recordings_in(folder: Path) -> list[Path]:
     files = list(_visible_files(folder, set()))
-    if strays := [path for path in files if not _AUDIO_SUFFIX.fullmatch(path.suffix)]:
+    if strays := [path for path in files if not AUDIO_SUFFIX.fullmatch(path.suffix)]:
         more = f" and {len(strays) - 1} more" * (len(strays) > 1)
         log.info("Passed over, as not audio: %s%s", strays[0], more)
-    return [path for path in files if _AUDIO_SUFFIX.fullmatch(path.suffix)]
+    return [path for path in files if AUDIO_SUFFIX.fullmatch(path.suffix)]
 
 
 def _visible_files(folder: Path, visited: set[Path]) -> Iterator[Path]:

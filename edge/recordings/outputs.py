@@ -10,7 +10,7 @@ from edge.events.message import Message
 from edge.pipeline.listener import Listener
 from edge.recordings.event_csv import csv_header, csv_rows
 from edge.recordings.figure_file import FIGURE_SUFFIXES, check_plot, save_figure
-from edge.recordings.find import text_of
+from edge.recordings.find import AUDIO_SUFFIX, text_of
 from edge.recordings.spectrogram import Spectrogram
 from edge.service.observer import Observer
 from firmware_config.atomic import check_writable, write_atomically
@@ -33,8 +33,7 @@ class Outputs(Observer):
         for path in filter(None, [csv, *(self._pictures.values() or [plot])]):
             if path is not csv:
                 check_plot(path)
-            if os.path.realpath(path) in read:
-                raise EdgeError(f"{path}: is also an input, and would be lost; choose another name")
+            _refuse_if_among(path, read)
             check_writable(path)
 
     def opened(self, source: Source, listener: Listener) -> None:
@@ -69,6 +68,20 @@ class Outputs(Observer):
                 write_atomically(self._csv, "".join([csv_header(), *self._rows]).encode())
             except OSError as error:
                 raise EdgeError(f"{self._csv}: {error.strerror}; choose another --csv") from error
+
+
+def check_tracks_path(path: Path, others: Sequence[Path]) -> None:
+    """The suffix saves `a.wav` from a slip like `--tracks a.wav b.wav`."""
+    if AUDIO_SUFFIX.fullmatch(path.suffix):
+        raise EdgeError(f"{path}: tracks are lines of JSON; give --tracks a name like tracks.jsonl")
+    _refuse_if_among(path, {os.path.realpath(each) for each in others})
+
+
+def _refuse_if_among(path: Path, real_paths: set[str]) -> None:
+    if os.path.realpath(path) in real_paths:
+        raise EdgeError(
+            f"{path}: is also an input or output, and would be lost; choose another name"
+        )
 
 
 def _picture_paths(folder: Path, recordings: Sequence[Path]) -> dict[str, Path]:

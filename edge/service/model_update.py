@@ -37,6 +37,8 @@ def bundle_files(folder: Path | None) -> dict[str, bytes]:
 
 def check_bundle(settings: Settings) -> None:
     """It must open with this array and these settings, and give the outputs that export saw."""
+    if settings.clips:  # They need a model that finds tracks, and this check must save none.
+        settings = settings.model_copy(update={"publish_tracks": True})
     with Service(settings).open_listener() as listener:
         difference = try_backend(listener.backend, listener.bundle).difference
         if difference > TOLERANCES[listener.backend.precision]:

@@ -1,12 +1,14 @@
 """A run: load the bundle once, listen to one source or to several in turn, and hand on events."""
 
+import json
 import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from itertools import count
+from typing import TYPE_CHECKING, cast
 
 from edge.audio.choose import open_source, open_stream
 from edge.audio.pacing import PacedSource
@@ -23,16 +25,16 @@ from edge.service.observer import Observer
 from edge.service.signals import stop_signals
 from edge.service.status import Status
 from edge.service.systemd import Notifier
+from edge.tracks.file import TracksFile
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
 from firmware_config.settings import ALSA_PREFIX, Settings
 
 if TYPE_CHECKING:
+    from edge.clips.folder import ClipFolder
     from edge.publish.publisher import Publisher
     from edge.service.clip_upload import ClipUpload
-
-__all__ = ["Observer", "Service"]
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +66,12 @@ class Service:
         self._printer: Printer | None = None
         self._publisher: Publisher | None = None
         self._clip_upload: ClipUpload | None = None
+        self._clips: ClipFolder | None = None
+        self._tracks: TracksFile | None = None
+        self._files = self._stack.enter_context(ExitStack())
+        self._numbers = count()  # Of messages, through several recordings.
         self._signals: list[int] | None = None
-        self._live = False
+        self._live, self._file_field = False, dict[str, str]()
 
     def __enter__(self) -> "Service":
         self._stack.callback(self._close_listener)
@@ -100,6 +106,8 @@ class Service:
             heading_deg=settings.heading_deg,
             thresholds=settings.thresholds,
             wanted=event_filter(settings, manifest, self.array),
+            tracks=bool(settings.tracks or settings.publish_tracks),
+            clips=self._clips,
             doze=live,
         )
 
@@ -124,14 +132,19 @@ class Service:
         name: str | None = None,
         demo_s: float | None = None,
         ready: Callable[[], None] = lambda: None,
-        amend: Callable[[Message], Message] = lambda message: message,
+        file: str | None = None,
     ) -> None:
         """To what `open` gives, until it ends. `ready` is called once it is open, and may wait.
 
-        `amend` changes each message before anything else sees it.
+        With `file` it is one of several recordings, and its messages and tracks say which.
         """
         settings = self._settings
         deadline = time.monotonic() + (settings.duration or math.inf)
+        self._file_field = {"file": file} if file else {}
+        if not (self._clips or self._tracks):
+            self._open_files(
+                live=not demo_s and str(name or settings.source).startswith(ALSA_PREFIX)
+            )
         with ExitStack() as stack:
             while True:
                 try:
@@ -152,7 +165,7 @@ class Service:
                 observer.opened(source, listener)
             self._report()
             stack.callback(self._status.ended)
-            feed(source, listener, lambda m: self._send(amend(m)), settings.duration, self._heard)
+            feed(source, listener, self._send, settings.duration, self._heard)
 
     def wait_until_printed(self) -> None:
         while self._publisher and self._publisher.unstored and not self.stopped():
@@ -179,6 +192,24 @@ class Service:
             check_rate(source.rate_hz, front_end.sample_rate_hz, name)
             stack.pop_all()
         return source
+
+    def _open_files(self, live: bool) -> None:
+        settings = self._settings
+        if settings.tracks:
+            self._tracks = self._files.enter_context(
+                closing(TracksFile(settings.tracks, live=live))
+            )
+        if settings.clips:
+            from edge.clips.folder import ClipFolder  # Late: most runs save none.
+
+            clips = ClipFolder(
+                settings.clips,
+                keep_speech=settings.clip_speech,
+                quota_mb=settings.clips_quota_mb,
+                longest_s=settings.longest_clip_s,
+                live=live,
+            )
+            self._clips = self._files.enter_context(closing(clips))
 
     def _close_listener(self) -> None:
         if self._listener:
@@ -246,6 +277,8 @@ class Service:
 
     def _send(self, message: Message) -> None:
         """With a broker, a message is printed only once it is safe in the outbox."""
+        if self._file_field:
+            message = cast(Message, message | {"seq": next(self._numbers)} | self._file_field)
         if self._publisher:
             self._publisher.send(message, spare=message["phase"] == "update")
         else:
@@ -263,18 +296,31 @@ class Service:
             self._report()
         if len(chunk.samples):
             self._systemd.feed_watchdog()
+            self._hand_on_tracks()
         for observer in self._observers:
             observer.heard(chunk)
         while not self._live and self._messages_ahead() > _MOST_AHEAD and not self.stopped():
             self._report()
             time.sleep(_POLL_S)
 
+    def _hand_on_tracks(self) -> None:
+        publisher = self._publisher if self._settings.publish_tracks else None
+        for block in (
+            self._listener.tracks() if self._listener and (self._tracks or publisher) else ()
+        ):
+            line = json.dumps({**block, **self._file_field})
+            if self._tracks:
+                self._tracks.write(line)
+            if publisher:
+                publisher.post("tracks", line)
+
     def _messages_ahead(self) -> int:
         unstored = self._publisher.unstored if self._publisher else 0
         return unstored + (self._printer.unprinted if self._printer else 0)
 
     def _own_faults(self) -> list[str]:
-        return [each.fault for each in (self._printer, self._clip_upload) if each and each.fault]
+        parts = self._printer, self._clips, self._clip_upload, self._tracks
+        return [fault for each in parts if each and (fault := each.fault)]
 
     def _report(self) -> None:
         for each in (self._publisher, self._printer):
@@ -288,6 +334,7 @@ class Service:
     def _finish(self) -> None:
         self._systemd.stopping()
         try:
+            self._files.close()
             if self._clip_upload:
                 self._clip_upload.finish(self.stopped)
             if self._publisher:

@@ -28,6 +28,7 @@ from tools.scene_files import array_path, read_truth, scene_paths
 from tools.score_scenes import Truth
 
 DEVICE = "trial"
+_PERIOD_S = 0.064
 
 
 class Scene(NamedTuple):
@@ -97,7 +98,13 @@ class Rig:
         self.folder, self.state_dir = folder, state_dir or folder / "state"
         self._array = scene.array
         self.broker, self.systemd = Mosquitto(folder), NotifySocket()
-        self.env = os.environ | load_card(build_card(folder), folder, scene.audio, scene.rate_hz)
+        self.env = os.environ | load_card(
+            build_card(folder),
+            folder,
+            scene.audio,
+            scene.rate_hz,
+            period_frames=round(_PERIOD_S * scene.rate_hz),
+        )
         (folder / "looped").touch()
         self.broker.start()
         self.url, self.name = self.broker.url, DEVICE  # For the next start.

@@ -74,6 +74,7 @@ def test_silent_microphones_are_pointed_out(tmp_path):
         (["{wav}", "--array", "tau-mic", "--model", "nowhere"], "edge-export"),
         (["{wav}", "--array", "tau-mic", "--precision", "fp8"], "precision"),
         (["{wav}", "--array", "tau-mic", "--duration", "-1"], "duration"),
+        (["--tracks", "{wav}", "other.wav", "--array", "tau-mic"], "tracks.jsonl"),
         (["{wav}", "--demo"], "leave out SOURCE"),
     ],
 )

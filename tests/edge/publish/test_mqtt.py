@@ -114,3 +114,23 @@ def test_a_dead_connection_cannot_mark_its_successor_offline(broker, card, squar
             last = payloads(availability)[-1]
             successor.terminate()
     assert last == "online"
+
+
+def test_clips_and_tracks_reach_their_files_and_the_broker(broker, tmp_path):
+    broker.start()
+    clips, tracks = broker.subscribe("edge/gate/clips/+"), broker.subscribe("edge/gate/tracks")
+    (tmp_path / "device.toml").write_text(
+        f'mqtt = "{broker.url}"\nname = "gate"\npublish_clips = true\npublish_tracks = true\n'
+    )
+    arguments = ["--demo", "--duration", 7, "--config", tmp_path / "device.toml"]
+    arguments += ["--clips", tmp_path / "clips", "--tracks", tmp_path / "tracks.jsonl"]
+    saved = {
+        f"edge/gate/clips/{each['id']}": (tmp_path / "clips" / each["clip"]).read_bytes()
+        for each in messages_of(run("edge-run", *arguments))
+        if each["clip"]
+    }
+    lines = (tmp_path / "tracks.jsonl").read_text().splitlines()
+    assert saved
+    assert len(lines) > 100
+    wait_until(lambda: {each.topic: each.payload for each in clips} == saved)
+    wait_until(lambda: payloads(tracks) == lines)
