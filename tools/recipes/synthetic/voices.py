@@ -1,4 +1,4 @@
-"""Coughs, laughs and barks: pulses and breath through a vocal tract of random length."""
+"""Laughs and barks: pulses and breath through a vocal tract of random length."""
 
 import numpy as np
 from numpy.random import Generator
@@ -53,31 +53,6 @@ def _gasp(rng: Generator, formants_hz: np.ndarray) -> np.ndarray:
     samples = len(seconds(rng.uniform(0.15, 0.45)))
     breath = _tract(rng, rng.standard_normal(samples), formants_hz * 1.2, 2, 0.2)
     return breath * _shape(samples, [0, 0.5, 0.85, 1], [0, 1, 0.8, 0]) * rng.uniform(0.05, 0.25)
-
-
-def cough(rng: Generator) -> np.ndarray:
-    """Each is a blast, a rush of air, and often a grunt as the glottis closes."""
-    size = rng.uniform(0.85, 1.3)
-    formants_hz, pitch_hz = _formants(rng, size), rng.uniform(130, 300) * size**1.5
-    length_s, tilt, rush = rng.uniform(0.17, 0.42), rng.uniform(-0.1, 1.3), rng.uniform(0.15, 0.8)
-    grunt, rattle = rng.uniform(0, 0.9) * (rng.random() < 0.65), rng.uniform(0, 0.6)
-    parts = []
-    for number in range(rng.choice([1, 2, 3, 4, 5, 7], p=[0.22, 0.28, 0.22, 0.13, 0.1, 0.05])):
-        time = seconds(length_s * rng.uniform(0.75, 1.2) * (0.8 if number else 1))
-        samples, noise = len(time), rng.standard_normal(len(time))
-        contour = _shape(samples, [0, 0.15, 0.7, 1], [1.5, 1.25, 1.1, 0.7]) * pitch_hz
-        burst = _tract(rng, noise, formants_hz * [0.6, *[1] * 6], 3, tilt + 0.3)
-        burst += _tract(rng, _folds(rng, contour, 1), formants_hz, 2, tilt) * rng.uniform(0, 1)
-        air = _tract(rng, noise, formants_hz, rng.uniform(1, 2.5), tilt)
-        air *= 1 + rattle * wander(rng, samples, samples // 150 + 2)
-        voiced = _tract(rng, _folds(rng, contour, rng.uniform(0.1, 0.7)), formants_hz, 1.3, 1)
-        sound = burst * np.exp(-time / rng.uniform(0.02, 0.06))
-        sound += air * rush * _shape(samples, [0, 0.1, 0.6, 1], [1, 1, rng.uniform(0.2, 0.7), 0])
-        sound += voiced * grunt * _shape(samples, [0, 0.58, 0.7, 0.85, 1], [0, 0, 1, 0.6, 0])
-        parts.append(sound * np.minimum(time / 0.008, 1) * rng.uniform(0.6, 1) * 0.88**number)
-        if rng.random() < 0.12:
-            parts.append(_gasp(rng, formants_hz))
-    return in_turn(parts, rng.uniform(0.02, 0.16, len(parts)))
 
 
 def _one_laugh(rng: Generator) -> np.ndarray:
