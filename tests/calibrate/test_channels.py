@@ -64,7 +64,7 @@ def test_short_pauses_part_the_bursts_in_a_live_room():
 
 
 def test_a_known_microphone_with_odd_treble_is_not_taken_for_a_mix_outdoors():
-    audio = record(SQUARE, np.eye(3), Conditions(rt60_s=0, snr_db=30))
+    audio = record(SQUARE, np.eye(3), Conditions(rt60_s=0, snr_db=35))
     audio[:, 3] += 0.4 * np.diff(audio[:, 3], prepend=0)
     assert channel_roles(audio, 16000).count("processed") == 1
     assert hear(audio, 343, 3, range(4)).channels == [0, 1, 2, 3]

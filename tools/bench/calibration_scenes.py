@@ -1,8 +1,4 @@
-"""Calibration recordings of known arrays in simulated rooms.
-
-The rooms are shoeboxes by the image method, with every image until the echo has fallen 40 dB.
-They are summed here because pyroomacoustics takes ten times as long for so many responses.
-"""
+"""Calibration recordings of known arrays in simulated rooms."""
 
 from dataclasses import dataclass
 
@@ -10,10 +6,12 @@ import numpy as np
 from scipy import fft
 
 from edge.demo.sounds import RATE_HZ
+from firmware_config.array import Array
 from firmware_config.geometry import SPEED_OF_SOUND_M_S, unit_vector
 from tools.scenes import diffuse_noise
+from train.synth.pickup import Pickup
+from train.synth.room import Room
 
-_OVERSAMPLING = 8
 _SLOT = 24000  # A burst and its pause.
 _HZ = np.fft.rfftfreq(_SLOT, 1 / RATE_HZ)
 
@@ -64,6 +62,8 @@ def record(
     rng = np.random.default_rng(seed)
     size = rng.uniform([5, 5, 2.7], [9, 7, 3.6])
     centre = np.append(size[:2] / 2 + rng.uniform(-0.4, 0.4, 2), rng.uniform(1.0, 1.5))
+    room = Room(size, conditions.rt60_s)
+    pickup = Pickup(Array(positions_m=positions_m.tolist()), RATE_HZ, conditions.speed_of_sound_m_s)
     microphones = np.ones((len(positions_m), len(_HZ)), np.complex64)
     if conditions.unmatched:
         microphones *= _ripple(rng, len(positions_m), 0.15) * rng.uniform(
@@ -77,7 +77,7 @@ def record(
         offset = direction * rng.uniform(*conditions.distances_m)
         while not ((centre + offset > 0.2) & (centre + offset < size - 0.2)).all():
             offset *= 0.95
-        wet = _responses(size, centre + positions_m, centre + offset, conditions) * microphones
+        wet = fft.rfft(room.response(pickup, centre, centre + offset, rng), _SLOT) * microphones
         if conditions.unmatched:
             wet *= _ripple(rng, len(positions_m), 0.15)
         wet *= (fft.rfft(_sound(rng, fade_s, conditions.claps), _SLOT) * speaker).astype(wet.dtype)
@@ -100,34 +100,3 @@ def _ripple(rng: np.random.Generator, count: int, size: float) -> np.ndarray:
     """(count, bins) of smooth departures from 1, which grow with frequency."""
     echoes = np.exp(-2j * np.pi * np.outer(np.arange(8) / RATE_HZ, _HZ))
     return 1 + rng.normal(0, size / 2, (count, 8)) @ echoes * np.sqrt(_HZ / _HZ[-1])
-
-
-def _responses(
-    size: np.ndarray, microphones: np.ndarray, source: np.ndarray, conditions: Conditions
-) -> np.ndarray:
-    """(microphones, bins), with the walls' absorption from Sabine's formula."""
-    speed = conditions.speed_of_sound_m_s
-    reach_m = max(3.0, speed * conditions.rt60_s * 2 / 3)
-    surface = 2 * (size @ np.roll(size, 1))
-    reflection = np.sqrt(max(0, 1 - 0.161 * size.prod() / surface / max(conditions.rt60_s, 1e-3)))
-    cells = [np.arange(-(count := int(reach_m / side) + 1), count + 1) for side in size]
-    axes = [
-        cell * side + np.where(cell % 2, side - place, place)
-        for cell, side, place in zip(cells, size, source, strict=True)
-    ]
-    images = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3) - microphones[0]
-    bounces = np.abs(np.meshgrid(*cells)).sum(axis=0).ravel()
-    squares = np.einsum("ij,ij->i", images, images)
-    near = squares < reach_m**2
-    images, squares, strength = images[near], squares[near], reflection ** bounces[near]
-    taps = np.empty((len(microphones), _SLOT * _OVERSAMPLING // 3), np.float32)
-    for row, place in zip(taps, microphones - microphones[0], strict=True):
-        distance = np.sqrt(squares - 2 * images @ place + place @ place)
-        when = distance * (RATE_HZ * _OVERSAMPLING / speed)
-        whole, height = when.astype(int), strength / distance
-        late = height * (when - whole)
-        row[:] = np.bincount(whole, height - late, len(row)) + np.bincount(
-            whole + 1, late, len(row)
-        )
-    short = fft.irfft(fft.rfft(taps)[:, : _SLOT // 6 + 1])
-    return fft.rfft(short, _SLOT)

@@ -1,4 +1,4 @@
-"""Install a package from edge-provision in a folder, and run it on aarch64 under qemu."""
+"""Install a package from edge-provision in a folder, and run it on a mocked Orin under qemu."""
 
 import json
 import re
@@ -14,8 +14,9 @@ from typer import Option
 from edge.commands.command_line import run_command
 from edge.demo.scene import SCENE_S, TRUTH, DemoSource
 from firmware_config.array_file import load_array
-from firmware_config.errors import CheckFailed
+from firmware_config.errors import CheckFailed, EdgeError
 from firmware_config.provision.layout import JETPACKS
+from tests.support.card import load_card
 from tools.device import front_end_digest
 from tools.device.emulator import Emulator, run
 from tools.device.root import DeviceRoot
@@ -46,6 +47,8 @@ def check(
     }
     config.write_text(tomli_w.dumps(paths | {"source": "alsa:mic", "duration": _LISTEN_S}))
 
+    if jetpack == 6:
+        _check_mock(emulator, root)
     _check_front_end(emulator, root)
     _check_demo(emulator, root)
     _check_service(emulator, root, work)
@@ -59,6 +62,17 @@ def check(
     _expect("an upgrade keeps settings and state", kept)
     root.dpkg("--purge", "edge-seld")
     _expect("purging leaves nothing", not root.leftovers(), root.leftovers())
+
+
+def _check_mock(emulator: Emulator, root: DeviceRoot) -> None:
+    """The later checks say nothing of offline cores unless the mock does provoke the abort."""
+    script = "import onnxruntime, sys; onnxruntime.InferenceSession(sys.argv[1])"
+    try:
+        graph = root.home / "bundle/fp32.onnx"
+        output = emulator.run("-c", script, graph, PYTHONPATH=str(root.home / "lib"))
+    except EdgeError as error:
+        output = str(error)
+    _expect("onnxruntime alone aborts with these cores offline", "Assertion" in output, output)
 
 
 def _check_front_end(emulator: Emulator, root: DeviceRoot) -> None:
@@ -81,21 +95,19 @@ def _check_service(emulator: Emulator, root: DeviceRoot, work: Path) -> None:
     service = ["-IS", str(root.home / "bin/edge-service"), f"--config={root.etc}/device.toml"]
     emulator.run(*service, "prepare")
     demo = DemoSource(load_array(root.etc / "array.toml"), SCENE_S)
-    (work / "audio.raw").write_bytes(b"".join(chunk.samples.tobytes() for chunk in demo))
+    audio = np.concatenate([chunk.samples for chunk in demo]) / 2**15
     emulator.compile_library(_CARD, work / "card.so", "-lasound")
-    (work / "alsa.conf").write_text(
-        f'pcm_type.card {{ lib "{work}/card.so" }}\n'
-        f'pcm.mic {{ type card; setup "{demo.rate_hz} {demo.channels} S16_LE 0 {work}" }}\n'
-    )
-    output = emulator.run(*service, "listen", ALSA_CONFIG_PATH=str(work / "alsa.conf"))
+    card = load_card(work / "card.so", work, audio, demo.rate_hz)
+    output = emulator.run(*service, "listen", **card)
     heard = _ends(output)
     _expect(f"pyalsaaudio compiles offline, and the service hears {heard}", bool(heard), output)
     _expect("the bundle took over", (root.state / "bundles/current/model.json").exists(), output)
 
 
 def _check_installer_tools(emulator: Emulator, root: DeviceRoot) -> None:
-    for name in ("edge-calibrate", "edge-doctor"):
-        _expect(f"{name} starts", name in emulator.run("-IS", root.home / "bin" / name, "--help"))
+    for command in sorted((root.path / "usr/bin").glob("edge-*")):
+        output = emulator.run("-IS", command, "--version")
+        _expect(f"{command.name} starts", output.startswith("edge-seld "), output)
     imports = "import scipy.optimize, matplotlib.figure, websockets, paho.mqtt.client; print('ok')"
     output = emulator.run("-c", imports, PYTHONPATH=str(root.home / "lib"))
     _expect("the libraries that are imported late load", output.endswith("ok\n"), output)

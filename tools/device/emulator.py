@@ -10,6 +10,14 @@ from firmware_config.provision.programs import run_program
 
 GCC, GXX = "aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++"
 _DEBIAN = ("libc6", "libgcc-s1", "libstdc++6", "zlib1g", "libasound2", "libasound2-dev")
+_ORIN_CORE = """\
+Features\t: fp asimd evtstrm aes pmull sha1 sha2 crc32 atomics fphp asimdhp cpuid asimdrdm asimddp
+CPU implementer\t: 0x41
+CPU architecture: 8
+CPU variant\t: 0x0
+CPU part\t: 0xd42
+CPU revision\t: 1
+"""
 
 
 class Emulator:
@@ -18,6 +26,7 @@ class Emulator:
         self.libraries = self.system / "usr/lib/aarch64-linux-gnu"
         if not self.system.exists():
             _fetch_libraries(work / "apt", self.system)
+        _mock_orin(self.system)
         if not prefix.exists():
             create = ["micromamba", "create", "-y", "--no-pyc", "--platform=linux-aarch64"]
             run([*create, "-c", "conda-forge", "-p", prefix, f"python={jetpack.python}"])
@@ -29,7 +38,7 @@ class Emulator:
         self.python = prefix / "bin/emulated-python"
         qemu = ["qemu-aarch64-static", "-cpu", "cortex-a76", "-L", self.system, "-0", self.python]
         words = shlex.join(map(str, [*qemu, prefix / "bin/python3"]))
-        self.python.write_text(f'#!/bin/sh\nexec {words} "$@"\n')
+        self.python.write_text(f'#!/bin/sh\nulimit -c 0\nexec {words} "$@"\n')
         self.python.chmod(0o755)
         self.flags = [f"-I{self.system}/usr/include", f"-L{self.libraries}"]
         gcc, gxx = (shlex.join([name, *self.flags]) for name in (GCC, GXX))
@@ -53,6 +62,21 @@ class Emulator:
 
 def run(command: list[str | Path], **options: object) -> str:
     return run_program(command, f"failed: {shlex.join(map(str, command))}", **options)
+
+
+def _mock_orin(system: Path) -> None:
+    """An AGX Orin in its 30 W mode, with 8 of 12 cores online. qemu shows these for the host's."""
+    files = {"kernel_max": 255, "possible": "0-11", "present": "0-11", "online": "0-7"}
+    files |= {f"cpu{core}/cpufreq/cpuinfo_max_freq": 2201600 for core in range(12)}
+    for core in range(8):
+        first = core // 4 * 4
+        files[f"cpu{core}/topology/physical_package_id"] = core // 4
+        files[f"cpu{core}/topology/core_siblings_list"] = f"{first}-{first + 3}"
+    files = {f"sys/devices/system/cpu/{name}": value for name, value in files.items()}
+    files["proc/cpuinfo"] = "\n".join(f"processor\t: {core}\n{_ORIN_CORE}" for core in range(8))
+    for name, value in files.items():
+        (system / name).parent.mkdir(parents=True, exist_ok=True)
+        (system / name).write_text(f"{value}\n")
 
 
 def _fetch_libraries(apt: Path, system: Path) -> None:
