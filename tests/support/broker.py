@@ -84,6 +84,9 @@ class Mosquitto:
         wait_until(lambda: granted)
         return received
 
+    def has_its_subscribers(self) -> bool:
+        return all(client.is_connected() for client in self._subscribers)
+
     def _listening(self) -> bool:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0

@@ -13,7 +13,7 @@ class Proxy:
 
     def __init__(self, broker_port: int) -> None:
         self.cuts = 0  # So many more connections end before CONNACK.
-        self.hangs_up_on_5 = False
+        self.is_shut = self.hangs_up_on_5 = False
         self.hangs_up_on: bytes | None = None  # A PUBLISH that holds this.
         self.withheld_receipts = 0  # So many more PUBACKs for events are swallowed.
         self._broker_port = broker_port
@@ -41,7 +41,7 @@ class Proxy:
         def from_client(kind: int, body: bytes) -> bool:
             if kind == _CONNECT:
                 is_cut, self.cuts = bool(self.cuts), max(0, self.cuts - 1)
-                if is_cut or (self.hangs_up_on_5 and body[6] == 5):
+                if is_cut or self.is_shut or (self.hangs_up_on_5 and body[6] == 5):
                     raise ConnectionAbortedError
             elif kind == _PUBLISH:
                 if self.hangs_up_on and self.hangs_up_on in body:

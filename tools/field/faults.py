@@ -101,6 +101,8 @@ class _Saboteur:
             elif name == "stdout_blocked":
                 rig.reading.acquire()
                 undo.callback(self._read_stdout)
+                enough = len(rig.events) + 4  # The pipe is full by then, and MQTT must go on.
+                wait_until(lambda: len(rig.events) >= enough, timeout_s=90)
             elif name == "disk_full":
                 undo.callback(self._free_the_disk)
                 with suppress(OSError):
@@ -117,9 +119,14 @@ class _Saboteur:
             yield
 
     def _restart_broker(self, limit: str = "") -> None:
-        self._rig.broker.stop()
-        rules = f"acl_file {self._rig.folder / 'rules'}"
-        self._rig.broker.start(f"allow_anonymous true\nqueue_qos0_messages true\n{rules}\n{limit}")
+        """With an access list, mosquitto queues nothing for a session restored from disk."""
+        broker, rules = self._rig.broker, f"acl_file {self._rig.folder / 'rules'}"
+        broker.stop()
+        wait_until(lambda: not broker.has_its_subscribers())
+        self._proxy.is_shut = True
+        broker.start(f"allow_anonymous true\n{rules}\n{limit}")
+        wait_until(broker.has_its_subscribers)
+        self._proxy.is_shut = False
 
     def _set_rules(self, rules: str) -> None:
         write_atomically(self._rig.folder / "rules", rules.encode())
