@@ -91,7 +91,7 @@ def _clips(recording: Recording, tagger: Tagger) -> Iterator[tuple[str, str, np.
         if kept := screened(label, sound, tagger):
             yield kept, "", sound
         return
-    short = []
+    short: list[np.ndarray] = []
     for number, piece in enumerate(recordings.pieces(sound, _AMBIENCE_PIECE_S)):
         if piece.any() and (kept := screened(label, piece, tagger)):
             yield kept, f"_{number:02}", piece
