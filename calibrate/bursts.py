@@ -6,12 +6,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 RATE_HZ = 16000  # Everything is measured at this rate, in the band that edge-run uses.
 STEP = RATE_HZ // 100
 _ABOVE_FLOOR = 4.0  # Powers, as ratios.
-_BELOW_PEAK = 100.0
-_BELOW_TYPICAL = 30.0
-_BELOW_NEXT = 5.0
-_SHORTEST_PAUSE_STEPS = 12
-_HELD_STEPS, _AHEAD_STEPS = 10, 20
-_LONG_STEPS = 50
+_BELOW_PEAK = 100.0  # More finds a weaker burst, and more footsteps.
+_BELOW_TYPICAL = 30.0  # The same, for a whole burst's energy.
+_BELOW_NEXT = 5.0  # Less parts bursts in a livelier room, and clips a slow fade-in.
+_SHORTEST_PAUSE_STEPS = 12  # Shorter would cut a burst at a dropout.
+_HELD_STEPS, _AHEAD_STEPS = 10, 20  # The next burst holds so long, within so far.
+_LONG_STEPS = 50  # Longer sounds are bursts, and shorter ones claps.
 
 
 def envelope(samples: np.ndarray) -> np.ndarray:

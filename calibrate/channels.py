@@ -9,13 +9,13 @@ from firmware_config.geometry import SPEED_OF_SOUND_M_S
 Role = Literal["microphone", "silent", "deaf", "loopback", "processed"]
 
 WIDEST_M = 0.7  # Channels further apart in time than this are not microphones of one array.
-_FRAME_S = 0.032
-_MOST_FRAMES = 360
+_FRAME_S = 0.032  # Longer resolves finer in frequency, and blurs a clap.
+_MOST_FRAMES = 360  # More is surer and slower.
 _GROUPS = 12  # Of loud frames, each with a vote. More would each be less clear.
 BIN_HZ, SHORTEST_S = 1 / _FRAME_S, 2 * _GROUPS * _FRAME_S
-_LEAST_RISE_DB = 6.0
+_LEAST_RISE_DB = 6.0  # Less judges by fainter sounds, with more mistakes.
 _CLEANER_DB = 13.0  # No microphone hears a sound this much more clearly than its neighbours.
-_LOOPBACK_DB = 32.0
+_LOOPBACK_DB = 32.0  # Above this it has no room noise at all.
 _TINY = 1e-30
 
 

@@ -12,10 +12,10 @@ from firmware_config.geometry import SPEED_OF_SOUND_M_S
 _LEAD, _TAIL, _LONGEST = 320, 3200, 2 * RATE_HZ  # Samples taken with a burst.
 _REACH = int(WIDEST_M / SPEED_OF_SOUND_M_S * RATE_HZ)
 _FINE_HORIZON = 8  # Half a millisecond: less than the echo from a table takes.
-_COARSE_COEFFICIENTS, _FINE_COEFFICIENTS = 1200, 4800
-_UPSAMPLING = 8
+_COARSE_COEFFICIENTS, _FINE_COEFFICIENTS = 1200, 4800  # More foresees later echoes, slowly.
+_UPSAMPLING = 8  # More starts the fine search nearer, and costs more.
 _RADIANS = 2 * np.pi * HZ / RATE_HZ  # For a delay of one sample.
-_BAND = (HZ >= 300) & (HZ <= 7300)
+_BAND = (HZ >= 300) & (HZ <= 7300)  # Rumble lies below, and the anti-aliasing filter above.
 
 
 @dataclass(frozen=True)

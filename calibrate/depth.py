@@ -12,11 +12,11 @@ from calibrate.direct_sound import FRAME, HZ
 from firmware_config.geometry import SPEED_OF_SOUND_M_S
 
 _SOUNDING = 0.25  # Of a burst's loudest frame.
-_AFTER_FRAMES = 6
+_AFTER_FRAMES = 6  # More takes in more echo, and more noise.
 _ONE_WAVE = 0.95  # The share of a burst's power that one wave explains, where there is no echo.
 _BAND = (HZ >= 250) & (HZ <= 6000)
-_LEAST_COHERENCE = 0.2
-_SHORTEST = 0.75
+_LEAST_COHERENCE = 0.2  # Less trusts a fainter echo.
+_SHORTEST = 0.75  # Of the spacing in the outline. Less lets one echo mislead.
 
 
 def unexplained_depth(samples: np.ndarray, bursts: list[slice], outline_mm: np.ndarray) -> float:

@@ -13,7 +13,7 @@ from calibrate.bursts import RATE_HZ
 
 FRAME = 128
 HZ = np.fft.rfftfreq(FRAME, 1 / RATE_HZ)
-_SMOOTHING_HZ = 250
+_SMOOTHING_HZ = 250  # Narrower would also flatten the echoes that are to be predicted.
 
 
 def whitened_spectrum(burst: np.ndarray) -> np.ndarray:

@@ -9,9 +9,9 @@ from scipy.special import fdtri
 from calibrate.wavefront import USUAL_NEARNESS, centred, factorise, locate, overreach, paths_mm, rms
 
 _NEARNESS_SPREAD = 0.25  # Among the bursts, as a share of their mean.
-_USUAL_NOISE_MM, _USUAL_LAG_MM = 0.1, 0.1
+_USUAL_NOISE_MM, _USUAL_LAG_MM = 0.1, 0.1  # Priors, each worth one measurement.
 _USUAL_SLACK = {1: 1e3, 2: 0.002, 3: 0.001}
-_ROUNDS = 5
+_ROUNDS = 5  # More settles the spreads better, and is slower.
 
 
 class Fit:

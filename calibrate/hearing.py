@@ -12,10 +12,10 @@ from calibrate.shape import FRAME_BURSTS
 from firmware_config.array import GAIN_RANGE, MOST_MICROPHONES
 from firmware_config.errors import CheckFailed
 
-MOST_BURSTS = 30
+MOST_BURSTS = 30  # More gains little, and is slower.
 FIRST_PLACES = ("the front", "the left", "above")
-_LEAST_COHERENCE = 0.45
-_SMEARED = 0.78
+_LEAST_COHERENCE = 0.45  # Less keeps bursts whose delays are less sure.
+_SMEARED = 0.78  # Of the usual coherence. More takes a poor microphone for a mix.
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from calibrate.wavefront import centred, nearest_turn, rms
 from firmware_config.array_file import PRESETS, load_array
 from firmware_config.geometry import Geometry
 
-_CANDIDATES = 100
+_CANDIDATES = 100  # More channel orders are slower, and less likely to miss the true one.
 
 
 def likely_orders(known: np.ndarray, seen: np.ndarray) -> list[tuple[int, ...]]:

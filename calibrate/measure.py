@@ -14,12 +14,12 @@ from calibrate.wavefront import rms
 from firmware_config.errors import CheckFailed, EdgeError
 from firmware_config.geometry import SPEED_OF_SOUND_M_S
 
-_LEAST_BURSTS = 8
-_MOST_DEPTH = 0.12
+_LEAST_BURSTS = 8  # Fewer leaves none spare to check the fit.
+_MOST_DEPTH = 0.12  # More passes a shallow solid as flat; less refuses boards in odd rooms.
 _MOST_FIRST_ERROR = 0.15  # Of the array's size.
 _OVERHEAD = 0.26  # A bearing within 15° of straight above a board.
-_ROUND = 0.87
-_NOTABLE_LAG_MM, _MOST_LAG_MM = 4.0, 30.0
+_ROUND = 0.87  # Least over greatest width. Less passes a tilted board as round.
+_NOTABLE_LAG_MM, _MOST_LAG_MM = 4.0, 30.0  # The first is noted, and the second refused.
 # What a spacing may do to the size: air from -30 to 60 °C, or bursts up to 65° off a board.
 _SCALES = {1: (0.88, 2.5), 2: (0.88, 2.5), 3: (0.88, 1.1)}
 

@@ -15,10 +15,10 @@ from firmware_config.errors import CheckFailed
 from firmware_config.geometry import Geometry
 
 _HAND = 0.12  # How far a bearing's component strays, when the hand is up to 10° off.
-_LEVEL = 0.03
+_LEVEL = 0.03  # How far a level burst's length strays. Less trusts the size more.
 _MARGIN = 3.0  # Of cost, which is a sum of squared standard errors.
-_SIZES = 0.78, 1.15
-_LEAST_SEEN = 0.2
+_SIZES = 0.78, 1.15  # Wider would accept another board of the same shape.
+_LEAST_SEEN = 0.2  # A microphone with less of its error in sight is not judged.
 _NO_TURN, _SLIGHT_TURN = np.radians([0.7, 12])
 
 

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _LONGEST_S = 300
 _QUIET_S, _PAUSE_S = 2.0, 0.4
-_PATIENCE_S, _FIRST_PATIENCE_S = 12.0, 60.0
+_PATIENCE_S, _FIRST_PATIENCE_S = 12.0, 60.0  # Longer allows for a slower walk.
 
 
 def read_recording(name: str, known: Array | None) -> np.ndarray:

@@ -6,12 +6,12 @@ from calibrate.shape import FRAME_BURSTS, Shape, Spacing, fit_shape
 from calibrate.wavefront import centred, rms, spacings
 from firmware_config.errors import CheckFailed
 
-_LIMIT_MM, _LIMIT_SHARE, _WIDEST_LIMIT_MM = 1.5, 0.01, 5.0
-_SIGMAS = 2.0
+_LIMIT_MM, _LIMIT_SHARE, _WIDEST_LIMIT_MM = 1.5, 0.01, 5.0  # Looser accepts more, less exact.
+_SIGMAS = 2.0  # More refuses more good fits, and passes fewer bad ones.
 _THIN = 0.25  # Near sources alone can give a flat array's paths a third dimension this large.
-_STRAIGHT_MM = 0.3
+_STRAIGHT_MM = 0.3  # A line so straight is not tried as a plane.
 _VARIED_HEIGHTS = 0.08  # The spread of the bursts about one plane, in radians.
-_LEAST_SPARE = 3
+_LEAST_SPARE = 3  # With fewer spare measurements, the noise cannot be judged.
 
 
 def uncertainties_mm(shape: Shape) -> np.ndarray:

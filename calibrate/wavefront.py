@@ -6,7 +6,7 @@ the part of its direction along them. Its `nearness` is one over its distance in
 
 import numpy as np
 
-USUAL_NEARNESS = 0.7
+USUAL_NEARNESS = 0.7  # About 1.4 m away, as the instructions ask.
 
 
 def paths_mm(

@@ -18,9 +18,9 @@ from firmware_config.settings import ALSA_PREFIX
 
 log = logging.getLogger(__name__)
 
-_CARD_S, _FILE_S = 4.0, 60.0
-_STALL_S = 2.0
-_MOST_VALUES = 1 << 25
+_CARD_S, _FILE_S = 4.0, 60.0  # Longer finds rarer faults, and keeps the user waiting.
+_STALL_S = 2.0  # Shorter would fail a card that is slow to start.
+_MOST_VALUES = 1 << 25  # Bounds the memory for a wide, fast stream.
 _CONVERTING = ("plug", "default", "sysdefault", "pulse", "pipewire")
 
 

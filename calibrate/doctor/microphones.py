@@ -12,9 +12,9 @@ from edge.health.levels import SILENT_DB
 from edge.health.report import ALL_ZEROS
 from firmware_config.geometry import Geometry
 
-_LOOK_S = 0.25
+_LOOK_S = 0.25  # Longer could miss a fault that comes and goes.
 _SURE_S = 1.1  # The listener needs this long to compare the microphones.
-_FAINT_PEAK_DB = -70.0
+_FAINT_PEAK_DB = -70.0  # Higher would warn in a quiet room.
 _NOT_RAW = ("processed", "loopback")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from firmware_config.errors import EdgeError
 
-CARD_RETRY_S = 0.25
+CARD_RETRY_S = 0.25  # Shorter finds a card sooner, and wakes more often.
 
 
 class CardAbsent(EdgeError):

@@ -12,7 +12,7 @@ from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stft import Spectra
 from firmware_config.geometry import Geometry
 
-_LOWEST_HZ, _HIGHEST_HZ, _STEP_HZ = 125.0, 3100.0, 62.5
+_LOWEST_HZ, _HIGHEST_HZ, _STEP_HZ = 125.0, 3100.0, 62.5  # Finer is surer, and slower.
 _FRAME_STEP = 2  # Frames that overlap add little.
 # Magnitude-squared coherence with the best partner. Chance gives 0.03 to 0.11 over one review.
 _WITNESS, _HEARS, _DEAF = 0.6, 0.5, 0.35

@@ -4,7 +4,7 @@ No band decides alone, since a room can cancel one tone at one microphone.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import median_high
 from typing import Literal
 
@@ -28,6 +28,7 @@ _UNEVEN_ABOVE, _UNEVEN_BELOW = 3.0, 0.1  # Ratios of power that earn a closer lo
 _NEAREST_SOURCE_M = 0.3  # Nearer would hide faults in the spread; coherence excuses such sources.
 _SPHERE_SHADOW_DB = 6.0  # What a rigid sphere can take from its far side.
 _LOWEST_HZ, _BANDS = 180.0, 7  # Wind lies below. More bands would each be noisier.
+_FIELD_SHARE = 0.75  # More finds a dead axis by more sources, and blames an idle one by chance.
 _HISS_SWING = 4.0  # Between blocks. More would take a very faint sound for hiss.
 _HISS_TILT = 2.0  # A room's lowest band has far more than this times the power a bin of the rest.
 
@@ -38,31 +39,29 @@ class Levels:
         # How far healthy microphones can differ: one may be nearer the source, or in shadow.
         self.spread_db = 20 * math.log10(1 + geometry.aperture_m / _NEAREST_SOURCE_M)
         self.spread_db += _SPHERE_SHADOW_DB if array.sphere_radius_m else 0
-        # A source on an axis leaves the other two ambisonic channels silent; W hears everything.
-        self._must_hear = 1 if array.ambisonics else array.microphones
+        self._w_gain = {"ambix": 1, "fuma": 2, None: None}[array.ambisonics]  # Of power.
         bin_hz = settings.bin_hz
         edges = np.geomspace(max(_LOWEST_HZ / bin_hz, OFFSET_BINS), top_hz / bin_hz, _BANDS + 1)
         edges = np.unique(edges.round().astype(int))
         self._bins, self._band_starts = slice(edges[0], edges[-1]), edges[:-1] - edges[0]
         self._full_scale = 10 ** (-level_db(1, settings) / 10)  # A block's power at 0 dBFS.
+        self._frame_share = BLOCK_FRAMES / self._full_scale
+        self._without_offset = (np.arange(settings.bins) >= OFFSET_BINS).astype(float)
         self._audible = self._full_scale * 10 ** (_AUDIBLE_DB / 10)
         self._band_bins = np.diff(edges)
         self._audible_by_band = self._audible * self._band_bins / settings.bins
         self._gains_squared = np.square(array.gains or 1.0)
 
-    def glance(self, spectra: Spectra) -> Iterator[tuple[list[float], float]]:
-        """Each block's last frame: its microphones' powers, and the factor to full scale."""
-        last = slice(BLOCK_FRAMES - 1, None, BLOCK_FRAMES)
-        powers = np.add.reduce(spectra.power[last, :, OFFSET_BINS:], axis=2).tolist()
-        for power, exponent in zip(powers, spectra.exponent[last].tolist(), strict=True):
-            yield power, 4.0**exponent * BLOCK_FRAMES / self._full_scale
+    def glance(self, block: Spectra) -> tuple[list[float], float]:
+        """Its last frame's power by microphone, and the greatest as a share of full scale."""
+        powers = block.power[-1].dot(self._without_offset).tolist()
+        return powers, max(powers) * 4.0 ** block.exponent.item(-1) * self._frame_share
 
     def are_uneven(self, powers: list[float], trusted: Sequence[int]) -> bool:
         """The test that every block gets, so it is plain Python."""
         ordered = sorted([powers[index] for index in trusted])
         middle = ordered[len(ordered) // 2]
-        least = powers[0] if self._must_hear == 1 else ordered[0]
-        return ordered[-1] > middle * _UNEVEN_ABOVE or least < middle * _UNEVEN_BELOW
+        return ordered[-1] > middle * _UNEVEN_ABOVE or ordered[0] < middle * _UNEVEN_BELOW
 
     def findings(self, block: Spectra, trusted: Sequence[int]) -> dict[int, Finding]:
         """Sound in a block's inner frames must reach every microphone within the whole block."""
@@ -83,15 +82,16 @@ class Levels:
         stays_above = np.sort(steady_excess)[:, -2] > _LOUD_DB
         stays_below = _middle(steady_excess, 1) < -_LOUD_DB
         audible = median_high(inner[peers].sum(axis=1)) > self._audible
+        must_hear = self._must_hear(whole.sum(axis=1))
         found: dict[int, Finding] = {}
         for index in range(len(silent)):
             if above[index] > _LOUD_DB:
                 found[index] = "loud" if stays_above[index] else "bump"
-            elif index < self._must_hear and silent[index] and audible:
+            elif index < must_hear and silent[index] and audible:
                 found[index] = "silent"
-            elif index < self._must_hear and below[index] > _FAINT_DB:
+            elif index < must_hear and below[index] > _FAINT_DB:
                 found[index] = "faint"
-            elif index < self._must_hear and below[index] > _WEAK_DB and stays_below[index]:
+            elif index < must_hear and below[index] > _WEAK_DB and stays_below[index]:
                 found[index] = "weak"
         return found
 
@@ -112,6 +112,15 @@ class Levels:
         )
         share = power / (len(blocks) * self._full_scale * self._gains_squared)
         return (10 * np.log10(np.maximum(share, 10 ** (SILENT_DB / 10)))).round(1).tolist()
+
+    def _must_hear(self, powers: np.ndarray) -> int:
+        """How many of the first channels cannot rightly be silent.
+
+        A source on one ambisonic axis leaves the others silent, but X, Y and Z together always
+        have the power of W. Only if they fall short is a silent one among them dead.
+        """
+        is_whole = self._w_gain and powers[1:].sum() > _FIELD_SHARE * self._w_gain * powers[0]
+        return 1 if is_whole else len(powers)
 
     def _bands(self, block: Spectra) -> np.ndarray:
         """(frames, microphones, bands) of power, with samples at +-1."""

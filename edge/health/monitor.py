@@ -66,9 +66,8 @@ class Monitor:
         if spectra is None:
             return
         run_start, selection = 0, self.selection
-        for number, (powers, scale) in enumerate(self._levels.glance(spectra)):
-            start = number * BLOCK_FRAMES
-            self._examine(spectra.frames(start, start + BLOCK_FRAMES), powers, max(powers) * scale)
+        for start in range(0, len(spectra.exponent), BLOCK_FRAMES):
+            self._examine(spectra.frames(start, start + BLOCK_FRAMES))
             if self.selection != selection:
                 if start:
                     yield spectra.frames(run_start, start), selection
@@ -92,8 +91,8 @@ class Monitor:
             fault = report.COPIES
         return Health(microphones, fault, geometry.ambiguity, self._is_deaf)
 
-    def _examine(self, block: Spectra, powers: list[float], loudest: float) -> None:
-        """`loudest` is the greatest of `powers`, as a share of full scale."""
+    def _examine(self, block: Spectra) -> None:
+        powers, loudest = self._levels.glance(block)
         self._blocks += 1
         self._recent.append(block)
         self._raw.next_block()

@@ -44,7 +44,10 @@ class RawStream:
         return clipping, usual_peak < _RAIL * 10 ** (-(_HEADROOM_DB + spread_db) / 20)
 
     def are_copies(self) -> bool:
-        microphones = self._block()[:, self._channels]
+        block = self._block()
+        if block.item(-1, self._channels[0]) != block.item(-1, self._channels[-1]):
+            return False  # One sample nearly always settles it.
+        microphones = block[:, self._channels]
         return bool(microphones.any() and (microphones == microphones[:, :1]).all())
 
     def have_moved(self, trusted: Sequence[int], empty_places: int) -> bool:

@@ -65,3 +65,10 @@ def test_the_device_gets_the_same_array_and_settings(tmp_path, preset):
         "ignore_sectors_deg": [[30, 60]],
         "thresholds": {"dog": 0.7},
     }
+
+
+def test_clips_go_where_the_service_can_write_and_the_tracks_file_is_left_out(tmp_path):
+    config = tmp_path / "device.toml"
+    config.write_text(SOUND + "clips = 'here'\ntracks = 'tracks.jsonl'")
+    stored = tomli.loads(device_files(load_settings(config), config)["device.toml"].decode())
+    assert (stored["clips"], stored.get("tracks")) == ("/var/lib/edge-seld/clips", None)

@@ -140,6 +140,18 @@ def test_an_ambisonic_channel_is_reported_but_cannot_be_left_out(channel, fault)
     assert not watched.ever_left_out()
 
 
+@pytest.mark.parametrize(
+    ("preset", "gains"), [("ambix", [1, 0.6, 0, 0.8]), ("fuma", [0.707, 0.8, 0.6, 0])]
+)
+def test_ambisonic_bearings_are_null_while_a_channel_is_dead(preset, gains):
+    burst = np.pad(noise(RATE_HZ) * 0.05, (RATE_HZ, 3 * RATE_HZ))
+    audio = np.outer(np.tile(burst, 3), gains)
+    audio += noise(audio.shape, seed=1) * 3e-4
+    audio[4 * RATE_HZ : 7 * RATE_HZ, 1] = 0
+    azimuths = [each["azimuth"] for each in ends(watch(preset, audio).messages)]
+    assert azimuths == [pytest.approx(37, abs=3), None, pytest.approx(37, abs=3)]
+
+
 def test_levels_are_those_at_the_card_by_stream_channel():
     tone = np.sin(np.arange(RATE_HZ) / 3)[:, None] * [0.9, 0.1, 0.2] + 0.05
     array = array_of(RING[:2], channels=[2, 1], gains=[0.5, -1])
