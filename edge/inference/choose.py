@@ -60,7 +60,7 @@ def _open(
             if backend == "tensorrt":
                 raise
             reason = str(error).partition(";")[0]
-    # Late, because some releases abort on import when a power mode has taken cores offline.
+    # Late, because TensorRT has no need of it.
     from edge.inference.onnx_backend import OnnxBackend
 
     def open_in(chosen: Precision) -> Backend:

@@ -1,10 +1,13 @@
 """The onnxruntime back end, on one CPU thread."""
 
 import numpy as np
-import onnxruntime
 
 from edge.inference.backend import INPUT_NAMES, OUTPUT_NAMES, Backend
 from edge.inference.manifest import Precision
+from edge.inference.offline_cores import hide_offline_cores
+
+hide_offline_cores()
+import onnxruntime  # noqa: E402
 
 
 class OnnxBackend(Backend):

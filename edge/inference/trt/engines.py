@@ -52,6 +52,11 @@ class Engines:
 
     def obtain(self, precision: Precision, retry_refused: bool = False) -> Engine:
         """A wide model's precision is refused if either of its engines is."""
+        # Up to format 2, fp16.onnx has an FP16 GRU, which TensorRT 10.3 computes wrongly.
+        has_fp16_gru = precision == "fp16" and self._bundle.manifest.format_version < 3
+        if has_fp16_gru and self.tensorrt_version.startswith("10.3"):
+            log.info("FP32 stands in for this older bundle's FP16; export it again to use FP16")
+            precision = "fp32"
         engine = self._obtain(self._bundle, precision, retry_refused)
         if not self._bundle.manifest.tagger:
             return engine

@@ -13,7 +13,7 @@ class Gpu:
         except ImportError as error:
             raise TensorRtError(
                 f"pycuda cannot be imported ({error}); with /usr/local/cuda/bin on PATH, "
-                "run in the edge-seld checkout: pip install '.[jetson]'"
+                "run: pip install 'edge-seld[jetson]'"
             ) from error
         self.cuda = driver
         try:
