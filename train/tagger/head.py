@@ -38,16 +38,19 @@ class Head:
         np.savez_compressed(content, **vars(self))
         return content.getvalue()
 
-    def prior_features(self, embeddings: np.ndarray, classifier: Layer) -> np.ndarray:
+    def highest_logits(self, embeddings: np.ndarray, classifier: Layer) -> np.ndarray:
+        """(n, priors)"""
+        return (embeddings @ classifier.weights.T + classifier.bias)[:, self.labels].max(axis=2)
+
+    def prior_features(self, highest_logits: np.ndarray) -> np.ndarray:
         """(n, 2 * priors)"""
-        logits = embeddings @ classifier.weights.T + classifier.bias
-        priors = logits[:, self.labels].max(axis=2) - self.offsets
+        priors = highest_logits - self.offsets
         return np.hstack([priors, np.log(np.exp(priors) @ self.rivals.T + 1)])
 
     def logits(self, embeddings: np.ndarray, classifier: Layer) -> np.ndarray:
         hidden = np.maximum(embeddings @ self.hidden_weights.T + self.hidden_bias, 0)
-        features = np.hstack([self.prior_features(embeddings, classifier), hidden])
-        return features @ self.weights.T + self.bias
+        priors = self.prior_features(self.highest_logits(embeddings, classifier))
+        return np.hstack([priors, hidden]) @ self.weights.T + self.bias
 
     def write(self, graph: GraphWriter, backbone: Backbone) -> str:
         """Add the whole tagger to `graph`: the head's probabilities, and then YAMNet's."""

@@ -70,6 +70,11 @@ class WideModel:
         head, backbone = Head.from_bytes(bundle.read(HEAD_NAME)), bundle.read(_BACKBONE_NAME)
         return cls(_description(bundle), head, backbone, _files(bundle))
 
+    @property
+    def tagger(self) -> Tagger:
+        assert self.description.tagger
+        return self.description.tagger
+
     def with_changes(self, **changes: Any) -> "WideModel":
         return replace(self, description=self.description.model_copy(update=changes))
 
