@@ -1,6 +1,5 @@
 """A run: load the bundle once, listen to one source or to several in turn, and hand on events."""
 
-import json
 import logging
 import math
 import time
@@ -8,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from itertools import count
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from edge.audio.choose import open_source, open_stream
 from edge.audio.pacing import PacedSource
@@ -19,28 +18,22 @@ from edge.events.message import Message
 from edge.frontend.resample import check_rate
 from edge.inference.bundle import load_bundle
 from edge.pipeline.listener import Listener
-from edge.publish.stdout import Printer, is_writable
+from edge.publish.stdout import is_writable
+from edge.service.delivery import Delivery
 from edge.service.feed import feed
 from edge.service.observer import Observer
 from edge.service.signals import stop_signals
 from edge.service.status import Status
 from edge.service.systemd import Notifier
-from edge.tracks.file import TracksFile
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
 from firmware_config.settings import ALSA_PREFIX, Settings
 
-if TYPE_CHECKING:
-    from edge.clips.folder import ClipFolder
-    from edge.publish.publisher import Publisher
-    from edge.service.clip_upload import ClipUpload
-
 log = logging.getLogger(__name__)
 
 _MONO = Array(name="mono", positions_m=((0.0, 0.0, 0.0),))
 _NO_ARRAY = "no array; give --array a preset's name or an array file"
-_MOST_AHEAD = 1000  # Messages by which a file may run ahead of the disk and of stdout.
 _POLL_S = 0.005
 _STDERR = 2
 
@@ -62,16 +55,13 @@ class Service:
         self.bundle = load_bundle(settings.model)
         self._status, self._systemd = Status(settings, self.bundle.manifest, faults), Notifier()
         self._stack = ExitStack()
+        self._holding = self._stack.enter_context(ExitStack())  # Signals, until all else is closed.
         self._listener: Listener | None = None
-        self._printer: Printer | None = None
-        self._publisher: Publisher | None = None
-        self._clip_upload: ClipUpload | None = None
-        self._clips: ClipFolder | None = None
-        self._tracks: TracksFile | None = None
-        self._files = self._stack.enter_context(ExitStack())
-        self._numbers = count()  # Of messages, through several recordings.
+        self._delivery: Delivery | None = None
         self._signals: list[int] | None = None
-        self._live, self._file_field = False, dict[str, str]()
+        self._wants_tracks = bool(settings.tracks or settings.publish_tracks)
+        self._file_field: dict[str, str] = {}
+        self._numbers = count()  # Of messages, through several recordings.
 
     def __enter__(self) -> "Service":
         self._stack.callback(self._close_listener)
@@ -79,8 +69,9 @@ class Service:
 
     def __exit__(self, failure: object, *_: object) -> None:
         with self._stack:
-            if not failure and self._signals is not None:
-                self._finish()
+            if self._delivery and self._signals is not None and not failure:
+                self._systemd.stopping()
+                self._delivery.finish()
 
     @cached_property
     def array(self) -> Array:
@@ -106,8 +97,8 @@ class Service:
             heading_deg=settings.heading_deg,
             thresholds=settings.thresholds,
             wanted=event_filter(settings, manifest, self.array),
-            tracks=bool(settings.tracks or settings.publish_tracks),
-            clips=self._clips,
+            tracks=self._wants_tracks,
+            clips=self._delivery.clips if self._delivery else None,
             doze=live,
         )
 
@@ -141,9 +132,10 @@ class Service:
         settings = self._settings
         deadline = time.monotonic() + (settings.duration or math.inf)
         self._file_field = {"file": file} if file else {}
-        if not (self._clips or self._tracks):
-            self._open_files(
-                live=not demo_s and str(name or settings.source).startswith(ALSA_PREFIX)
+        if not self._delivery:
+            live = not demo_s and str(name or settings.source).startswith(ALSA_PREFIX)
+            self._delivery = self._stack.enter_context(
+                closing(Delivery(settings, live, self.stopped))
             )
         with ExitStack() as stack:
             while True:
@@ -160,7 +152,7 @@ class Service:
             if settings.view is not None and not source.live:
                 source = PacedSource(source, listener.block_s)
             self._status.opened(source, listener)
-            self._begin(source.live)
+            self._begin()
             for observer in self._observers:
                 observer.opened(source, listener)
             self._report()
@@ -168,11 +160,8 @@ class Service:
             feed(source, listener, self._send, settings.duration, self._heard)
 
     def wait_until_printed(self) -> None:
-        while self._publisher and self._publisher.unstored and not self.stopped():
-            self._publisher.check()
-            time.sleep(_POLL_S)
-        if self._printer:
-            self._printer.wait(self.stopped)
+        if self._delivery:
+            self._delivery.keep_up(most_ahead=0)
 
     def _open_source(self, name: str | None, demo_s: float | None) -> Source:
         if demo_s:
@@ -193,24 +182,6 @@ class Service:
             stack.pop_all()
         return source
 
-    def _open_files(self, live: bool) -> None:
-        settings = self._settings
-        if settings.tracks:
-            self._tracks = self._files.enter_context(
-                closing(TracksFile(settings.tracks, live=live))
-            )
-        if settings.clips:
-            from edge.clips.folder import ClipFolder  # Late: most runs save none.
-
-            clips = ClipFolder(
-                settings.clips,
-                keep_speech=settings.clip_speech,
-                quota_mb=settings.clips_quota_mb,
-                longest_s=settings.longest_clip_s,
-                live=live,
-            )
-            self._clips = self._files.enter_context(closing(clips))
-
     def _close_listener(self) -> None:
         if self._listener:
             self._listener.close()
@@ -220,130 +191,53 @@ class Service:
         is_first, self._status.card_fault = not self._status.card_fault, fault
         if is_first:
             self.open_listener().close()  # So that the model's faults show now, and it opens fast.
-            self._begin(live=True)
+            self._begin()
             log.warning("%s. Waiting for it", fault)
         for observer in self._observers:
             observer.waiting(fault)
         self._report()
         time.sleep(CARD_RETRY_S)
 
-    def _begin(self, live: bool) -> None:
+    def _begin(self) -> None:
         """Once, and not before the model is open: an engine can take minutes, and signals wait."""
-        if self._signals is not None:
-            return
-        self._signals, self._live = self._stack.enter_context(stop_signals()), live
-        for handler in logging.root.handlers:
-            handler.addFilter(self._may_log)
-            self._stack.callback(handler.removeFilter, self._may_log)
-        if self._format_line:
-            self._printer = self._stack.enter_context(closing(Printer(self._format_line)))
-        if self._settings.mqtt:
-            self._start_publishing()
+        if self._delivery and self._signals is None:
+            self._signals = self._holding.enter_context(stop_signals())
+            for handler in logging.root.handlers:
+                handler.addFilter(self._may_log)
+                self._holding.callback(handler.removeFilter, self._may_log)
+            self._delivery.start(self._status, self._format_line)
 
     def _may_log(self, _: logging.LogRecord) -> bool:
-        """A blocked stderr must hold up neither capture, nor delivery, nor a stop."""
+        """A blocked stderr must hold up neither a card nor a stop."""
         while not is_writable(_STDERR):
-            if self._live or self.stopped():
+            if self.stopped() or (self._delivery and self._delivery.live):
                 return False
             time.sleep(_POLL_S)
         return True
 
-    def _start_publishing(self) -> None:
-        # Late: paho and ssl are slow to import.
-        from edge.publish.home_assistant import DeviceEntities
-        from edge.publish.publisher import Publisher
-        from edge.publish.topics import DEVICE
-        from edge.service.clip_upload import ClipUpload
-
-        settings = self._settings
-        upload = self._clip_upload = ClipUpload(settings) if settings.publish_clips else None
-        publisher = Publisher(
-            settings,
-            DEVICE,
-            lambda faults: self._status.report(*faults, *self._own_faults()),
-            home_assistant=DeviceEntities(settings, self._status.classes)
-            if settings.home_assistant
-            else None,
-            stored=self._print,
-            delivered=upload.offer if upload else lambda _: None,
-            live=self._live,
-            give_way=self._status.is_behind,
-        )
-        self._publisher = self._stack.enter_context(closing(publisher))
-        if upload:
-            upload.start(publisher)
-        if not self._live:
-            publisher.expect_welcome()
-
     def _send(self, message: Message) -> None:
-        """With a broker, a message is printed only once it is safe in the outbox."""
         if self._file_field:
             message = cast(Message, message | {"seq": next(self._numbers)} | self._file_field)
-        if self._publisher:
-            self._publisher.send(message, spare=message["phase"] == "update")
-        else:
-            self._print(message)
-        for observer in self._observers:
-            observer.send(message)
-
-    def _print(self, message: Message) -> None:
-        if self._printer:
-            self._printer.add(message)
+        for each in (self._delivery, *self._observers):
+            if each:
+                each.send(message)
 
     def _heard(self, chunk: Chunk) -> None:
         self._status.heard(chunk)
-        if not self._status.is_dozing:
-            self._report()
         if len(chunk.samples):
             self._systemd.feed_watchdog()
-            self._hand_on_tracks()
+            if self._wants_tracks and self._delivery and self._listener:
+                self._delivery.send_tracks(
+                    {**each, **self._file_field} for each in self._listener.tracks()
+                )
         for observer in self._observers:
             observer.heard(chunk)
-        while not self._live and self._messages_ahead() > _MOST_AHEAD and not self.stopped():
+        if not self._status.is_dozing:
             self._report()
-            time.sleep(_POLL_S)
-
-    def _hand_on_tracks(self) -> None:
-        publisher = self._publisher if self._settings.publish_tracks else None
-        for block in (
-            self._listener.tracks() if self._listener and (self._tracks or publisher) else ()
-        ):
-            line = json.dumps({**block, **self._file_field})
-            if self._tracks:
-                self._tracks.write(line)
-            if publisher:
-                publisher.post("tracks", line)
-
-    def _messages_ahead(self) -> int:
-        unstored = self._publisher.unstored if self._publisher else 0
-        return unstored + (self._printer.unprinted if self._printer else 0)
-
-    def _own_faults(self) -> list[str]:
-        parts = self._printer, self._clips, self._clip_upload, self._tracks
-        return [fault for each in parts if each and (fault := each.fault)]
 
     def _report(self) -> None:
-        for each in (self._publisher, self._printer):
-            if each:
-                each.check()
-        if self._systemd.is_listening:
-            delivery = self._publisher.faults if self._publisher else []
-            state, faults = self._status.condition(*delivery, *self._own_faults())
-            self._systemd.describe("; ".join([state, *faults]))
-
-    def _finish(self) -> None:
-        self._systemd.stopping()
-        try:
-            self._files.close()
-            if self._clip_upload:
-                self._clip_upload.finish(self.stopped)
-            if self._publisher:
-                self._publisher.finish(self.stopped)
-        finally:
-            if self._printer:
-                self._printer.wait(self.stopped)
-        if self._printer and (missed := self._printer.missed + self._printer.unprinted):
-            fault = f"stdout was blocked, and {missed} messages were not printed"
-            if not self._publisher:
-                raise EdgeError(f"{fault}; read it, or redirect it to a file")
-            log.warning("%s; they went to the outbox all the same", fault)
+        if self._delivery:
+            self._delivery.keep_up()
+            if self._systemd.is_listening:
+                state, faults = self._status.condition(*self._delivery.faults)
+                self._systemd.describe("; ".join([state, *faults]))
