@@ -17,6 +17,8 @@ from train.models import CAUSAL, check_model_name
 from train.models.recipe import make_recipe
 from train.sets.choose import is_data_set, read_data_set
 from train.sets.folders import class_folders
+from train.tagger.model import is_wide
+from train.tagger.training import train_head
 
 _CAUSAL_MINUTES = 10
 
@@ -52,30 +54,37 @@ def train(
         )
     if changes:
         raise EdgeError("--set is for the fixed-array models; causal has no settings")
-    old, used_fold = read_start(start or STARTER), None
-    from_set = any(map(is_data_set, data))
+    start, from_set, used_fold = start or STARTER, any(map(is_data_set, data)), None
+    wide = start not in (STARTER, SCRATCH) and is_wide(Path(start))
+    old = None if wide else read_start(start)
     if not (from_set or classes):
         keep_classes |= all(folder.name == UNKNOWN for folder in class_folders(data))
-    if keep_classes and (from_set or not old):
+    if keep_classes and (from_set or start == SCRATCH):
         raise EdgeError(
-            "to keep a model's classes, give folders of clips, and that model as --start"
+            "to keep a model's classes, give folders of clips and that model as --start"
         )
     if from_set:
         data_set = read_data_set(data, array, fold)
         training, held_out = cut_libraries(data_set, classes, RATE_HZ)
         used_fold = data_set.fold
     else:
-        kept = old.description.classes if old and keep_classes else ()
-        training, held_out = read_libraries(data, classes, RATE_HZ, kept)
+        kept = old.description.classes if old else ()
+        training, held_out = read_libraries(data, classes, RATE_HZ, kept if keep_classes else None)
+    training = with_synthetic(training, synthetic, RATE_HZ)
+    site = read_background(background, RATE_HZ)
+    site.add_to(training, held_out)
+    if wide:
+        return train_head(
+            training,
+            held_out,
+            out,
+            start=Path(start),
+            keep_classes=keep_classes,
+            minutes=minutes,
+            seed=seed,
+        )
+    minutes = minutes or _CAUSAL_MINUTES
     job = Job(
-        with_synthetic(training, synthetic, RATE_HZ),
-        held_out,
-        out,
-        start=old,
-        minutes=minutes or _CAUSAL_MINUTES,
-        seed=seed,
-        fold=used_fold,
-        background=read_background(background, RATE_HZ),
-        false_per_hour=false_per_hour,
+        training, held_out, out, old, minutes, seed, used_fold, site.held_out_audio, false_per_hour
     )
     return train_head_alone(job) if keep_classes else train_network(job)

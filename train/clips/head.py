@@ -3,80 +3,92 @@
 The network's replay rows stand in for the clips that it first learnt from.
 """
 
-import time
-from collections.abc import Sequence
-from copy import deepcopy
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from edge.inference.manifest import ModelDescription
+from train.added_units import Units, fit_units
 from train.clips.batches import pack
 from train.clips.examples import Examples
 from train.clips.library import Library
-from train.clips.task import activity_loss, gru_outputs
+from train.clips.task import gru_outputs
 from train.cores import on_all_cores
 from train.models.causal import Causal
 
-_STEPS_OF_A_JOB = 2048
-_JOBS = 48  # About 4,000 examples. More cover the clips better, and take longer.
-_RENDER_SHARE = 0.7  # Of the time.
-_UPDATES, _RATE = 4000, 2e-3
-_NEW_ROWS, _OLD_ROWS = 192, 384
-_OLD_WEIGHT = 3.0  # Higher keeps more of what it knew, and lets more wrong alerts recur.
-_NEW_CLASS_IN_OLD_WEIGHT = 0.3  # The first clips may have held a new class, as `unknown`.
-_JITTER = 0.06  # On the replay rows, so that their surroundings are kept too.
-_RENEWED_SHARE = 0.1  # Of the replay rows, so that the next lesson keeps this one.
+_JOBS, _STEPS_OF_A_JOB = 40, 2048  # About 4,000 examples. More cover the clips better.
+_FULL_MINUTES = 1.0  # A smaller budget cuts the examples and the updates in proportion.
+_UNITS, _UPDATES, _DROPOUT = 64, 12000, 0.05
+_REPLAY_WEIGHT = 2.0  # Higher keeps more of what it knew, and lets more wrong alerts recur.
+_NEW_CLASS_IN_REPLAY_WEIGHT = 0.4  # The first clips may have held a new class, as `unknown`.
+_JITTER = 0.05  # On copies of the replay rows, so that their surroundings are kept too.
+_RENEWED_SHARE = 0.1  # Of the replay rows, so that a later class does not undo this lesson.
 
 
 def train_head(
     network: Causal,
-    old_outputs: Sequence[int],
-    library: Library,
     description: ModelDescription,
+    kept_classes: int,
+    library: Library,
     minutes: float,
     seed: int,
-) -> None:
-    """`old_outputs` are those that it had before, and must keep."""
-    started = time.monotonic()
-    network.eval()
-    states, active, weights = _lessons(
-        network, library, description, seed, started + minutes * 60 * _RENDER_SHARE
-    )
+) -> tuple[ModelDescription, Causal]:
+    """The network with more units in its head. Its first `kept_classes` outputs are learnt."""
+    effort = min(1, minutes / _FULL_MINUTES)
+    states, active, weights = _lessons(network.eval(), library, description, seed, effort)
+    is_new = torch.arange(active.shape[1]) >= kept_classes
+    is_new[-1] = False
+    is_taught = torch.tensor([bool(own) for own in library.folders])
+    if not library.has_recorded_unknown:
+        # A made-up sound of no class may well be like one of the classes that the model had.
+        weights *= is_taught | (active[:, -1:] == 0)
     replay = network.replay[network.replay.any(dim=1)].float() / 127
-    is_old = torch.zeros(active.shape[1])
-    is_old[list(old_outputs)] = 1
-    old_weights = torch.where(is_old > 0, _OLD_WEIGHT, _NEW_CLASS_IN_OLD_WEIGHT)
-    old_head, optimiser = deepcopy(network.head), torch.optim.Adam(network.head.parameters())
-    for update in range(_UPDATES):
-        optimiser.param_groups[0]["lr"] = _RATE * (1 - update / _UPDATES)
-        new = torch.randint(len(states), (_NEW_ROWS,))
-        old = replay[torch.randint(len(replay), (_OLD_ROWS,))]
-        old = old + _JITTER * torch.randn_like(old)
-        with torch.no_grad():
-            known = old_head(old).sigmoid() * is_old
-        loss = activity_loss(network.head(states[new]), active[new], weights[new])
-        loss = loss + activity_loss(network.head(old), known, old_weights)
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-    rows = torch.randperm(len(network.replay))[: int(len(network.replay) * _RENEWED_SHARE)]
-    network.keep_for_replay(states, rows)
+    replay = replay[torch.randint(len(replay), (len(states),))]
+    rows = torch.cat([states, replay + _JITTER * torch.randn_like(replay)])
+    with torch.no_grad():
+        logits = network.head(rows)
+    known = logits[len(states) :].sigmoid() * ~is_new
+    replay_weights = torch.where(is_new, _NEW_CLASS_IN_REPLAY_WEIGHT, _REPLAY_WEIGHT)
+    units = fit_units(
+        rows,
+        logits,
+        torch.cat([active, known]),
+        torch.cat([weights, replay_weights.expand_as(known)]),
+        units=_UNITS,
+        steps=round(_UPDATES * effort) + 20,
+        may_rise=is_taught,
+        dropout=_DROPOUT,
+    )
+    renewed = torch.randperm(len(network.replay))[: int(len(network.replay) * _RENEWED_SHARE)]
+    network.keep_for_replay(states, renewed)
+    return _with_units(network, description, units)
 
 
 def _lessons(
-    network: Causal, library: Library, description: ModelDescription, seed: int, deadline: float
+    network: Causal, library: Library, description: ModelDescription, seed: int, effort: float
 ) -> list[Tensor]:
     """The GRU's output at each step of many examples, with the targets and their weights."""
 
     @torch.no_grad()
     def render(job: int) -> list[np.ndarray]:
-        if job and time.monotonic() > deadline:
-            return []
         examples = Examples(library, description, [seed, job], varied=job % 2 == 1)
         batch = pack(iter(examples.lesson, None), description, _STEPS_OF_A_JOB)
         return [each.numpy() for each in (gru_outputs(network, batch), batch.active, batch.weights)]
 
-    parts = filter(None, on_all_cores(render, range(_JOBS), "Examples"))
+    parts = on_all_cores(render, range(max(2, round(_JOBS * effort))), "Examples")
     return [torch.from_numpy(np.concatenate(column)) for column in zip(*parts, strict=True)]
+
+
+def _with_units(
+    network: Causal, description: ModelDescription, units: Units
+) -> tuple[ModelDescription, Causal]:
+    weights = network.state_dict()
+    for key, added in units.hidden.state_dict().items():
+        weights[f"head.0.0.{key}"] = torch.cat([weights[f"head.0.0.{key}"], added])
+    weights["head.1.weight"] = torch.cat([weights["head.1.weight"], units.output.weight], dim=1)
+    weights["head.1.bias"] += units.output.bias
+    size = description.model_settings | {"head_units": len(weights["head.0.0.bias"])}
+    description = description.model_copy(update={"model_settings": size})
+    grown = Causal(description)
+    grown.load_state_dict(weights)
+    return description, grown

@@ -34,6 +34,11 @@ class Library:
     hard_negatives: list[Clip] = field(default_factory=list)  # That an earlier model named.
     rooms: list[np.ndarray] = field(default_factory=list)  # Measured one-channel responses.
 
+    @property
+    def has_recorded_unknown(self) -> bool:
+        """If not, synthetic sounds stand in, and some of them may well be like a class."""
+        return any(clips[0].path for clips in self.folders[-1])
+
     def draw(self, label: int, rng: np.random.Generator) -> Clip:
         is_unknown, folders = label == len(self.classes), self.folders[label]
         if is_unknown and self.hard_negatives and rng.random() < _HARD_SHARE:
@@ -68,23 +73,23 @@ def _draw_from(folders: list[list[Clip]], rng: np.random.Generator) -> Clip:
 
 
 def read_libraries(
-    roots: Sequence[Path], classes: Sequence[str] | None, rate_hz: int, kept: Sequence[str] = ()
+    roots: Sequence[Path], classes: Sequence[str] | None, rate_hz: int, kept: Sequence[str] | None = None
 ) -> tuple[Library, Library]:
     """Training and held-out clips. Folders that are not among `classes` teach `unknown`.
 
-    The `kept` classes come first, and need no clips. With them, every clip of `unknown` is trained
-    on, as each may be an alert that must not recur.
+    `kept` is given for a model that keeps its classes. They come first, and need no clips. Then
+    every clip of `unknown` is trained on, as each may be an alert that must not recur.
     """
     folders = class_folders(roots)
     given = map(class_name, classes or sorted(folder.name for folder in folders))
-    names = tuple(name for name in dict.fromkeys([*kept, *given]) if name != UNKNOWN)
-    if not names:
+    names = tuple(name for name in dict.fromkeys([*kept or (), *given]) if name != UNKNOWN)
+    if not names and kept is None:
         raise EdgeError(f"{roots[0]}: no class to name; add a folder of clips for each class")
     by_label = _read_by_label(folders, names, rate_hz)
     if not any(by_label):
         raise EdgeError(f"{roots[0]}: holds no audible clip; lay clips out as <class>/<clip>")
     for name, own in zip(names, by_label, strict=False):
-        if (most := max(map(len, own), default=0)) < _LEAST_CLIPS and name not in kept:
+        if (most := max(map(len, own), default=0)) < _LEAST_CLIPS and name not in (kept or ()):
             raise EdgeError(
                 f"{', '.join(map(str, roots))}: class {name!r} needs a folder of that name with at "
                 f"least {_LEAST_CLIPS} different audible clips, and has {most}; ten are better"
@@ -93,7 +98,7 @@ def read_libraries(
     parts = [[_hold_out(clips) for clips in own] for own in by_label]
     if not by_label[-1]:
         parts[-1] = [_hold_out(other_clips())]
-    elif kept:
+    elif kept is not None:
         parts[-1] = [(clips, clips) for clips in by_label[-1]]
     training, held_out = ([[p[side] for p in own if p[side]] for own in parts] for side in (0, 1))
     return Library(names, training), Library(names, held_out)

@@ -12,7 +12,6 @@ from edge.inference.bundle import load_bundle
 from edge.inference.manifest import UNKNOWN, ModelDescription
 from firmware_config.errors import EdgeError
 from train.models import CAUSAL, Causal
-from train.models.causal import USUAL_SIZE
 from train.run import WEIGHTS_NAME, is_run, load_run
 
 STARTER, SCRATCH = "starter", "scratch"
@@ -26,8 +25,8 @@ class Start(NamedTuple):
     weights: dict[str, torch.Tensor]
 
     @property
-    def has_replay(self) -> bool:
-        return self.description.multi_label and bool(self.weights["replay"].any())
+    def has_growable_head(self) -> bool:
+        return bool(self.description.model_settings.get("head_units"))
 
 
 def read_start(start: str) -> Start | None:
@@ -45,7 +44,7 @@ def starting_network(
 ) -> tuple[ModelDescription, Causal]:
     """It takes the old model's size. A class that the old model named keeps its output."""
     if old:
-        size = old.description.model_settings | {"replay_rows": USUAL_SIZE.replay_rows}
+        size = old.description.model_settings
         description = description.model_copy(update={"model_settings": size})
     network = Causal(description)
     weights = network.state_dict()
@@ -56,7 +55,7 @@ def starting_network(
             for index, name in enumerate([*description.classes, UNKNOWN]):
                 if name in old_names:
                     weights[key][index] = old.weights[key][old_names.index(name)]
-        network.load_state_dict(weights | old.weights | {key: weights[key] for key in _HEAD})
+        network.load_state_dict(old.weights | {key: weights[key] for key in _HEAD})
     return description, network
 
 

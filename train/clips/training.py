@@ -1,16 +1,17 @@
 """From libraries of clips to a finished run of the causal model."""
 
 import logging
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from edge.frontend.settings import FrontEndSettings
 from edge.inference.manifest import ModelDescription, Normalisation
 from firmware_config.errors import EdgeError
-from train.clips.background import Background
 from train.clips.batches import pack
 from train.clips.examples import Examples
 from train.clips.head import train_head
@@ -49,7 +50,7 @@ class Job:
     minutes: float
     seed: int = 0
     fold: int | None = None
-    background: Background = field(default_factory=Background)
+    background: Sequence[np.ndarray] = ()  # Held out, to set thresholds by.
     false_per_hour: float = 3.0  # On the held-out background, for the new classes together.
 
 
@@ -86,17 +87,18 @@ def train_head_alone(job: Job) -> dict[str, Any]:
     """Keep the start's classes and thresholds. `job.training` has those classes first."""
     assert job.start
     old, classes = job.start.description, job.training.classes
-    if not job.start.has_replay:
+    if not job.start.has_growable_head:
         raise EdgeError(
-            f"{job.start.name}: was trained by a release before 0.4, and can learn more only with "
-            "its first clips; train it again from those, with --start set to it"
+            f"{job.start.name}: has the network of a release before 0.4, which cannot keep its "
+            "classes without their clips; train a new model on those clips, and go on from that"
         )
     thresholds = dict.fromkeys(classes, 0.5) | old.thresholds
     fields = old.model_dump(include=set(ModelDescription.model_fields))
     description = ModelDescription(**fields | {"classes": classes, "thresholds": thresholds})
     description, network = _begin(job, description)
-    old_outputs = [*range(len(old.classes)), len(classes)]
-    train_head(network, old_outputs, job.training, description, job.minutes, job.seed)
+    description, network = train_head(
+        network, description, len(old.classes), job.training, job.minutes, job.seed
+    )
     return _finish(job, network, description, classes[len(old.classes) :])
 
 
@@ -106,7 +108,6 @@ def _begin(job: Job, description: ModelDescription) -> tuple[ModelDescription, C
     origin = job.start.name if job.start else SCRATCH
     log.info("Training %s on %s, from %s", CAUSAL, ", ".join(description.classes), origin)
     prepare_folder(job.out, CAUSAL)
-    job.background.add_to(job.training, job.held_out)
     return begun
 
 
@@ -128,12 +129,10 @@ def _finish(
     """Set the new classes' thresholds, save the run, and report."""
     examples = _held_out_examples(job.held_out, description, job.seed)
     outputs = step_outputs(network, description, examples)
-    # A synthetic sound may well be like one of the classes, so only recorded ones make us wary.
-    wary = any(each[0].path for each in job.held_out.folders[-1])
-    chosen = choose_thresholds(description, examples, outputs, wary)
+    chosen = choose_thresholds(description, examples, outputs, job.held_out.has_recorded_unknown)
     thresholds, found = {name: chosen[name] for name in new_classes}, None
-    if ambiences := job.background.held_out_audio:
-        found = false_alarms(description, lambda: TorchBackend(network), ambiences)
+    if job.background:
+        found = false_alarms(description, lambda: TorchBackend(network), job.background)
         for name, least in thresholds.items():
             thresholds[name] = found.threshold(name, job.false_per_hour / len(thresholds), least)
     description = description.with_thresholds(thresholds)

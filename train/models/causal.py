@@ -27,7 +27,7 @@ class Size(BaseModel):
     residual: Annotated[tuple[bool, ...], _FOUR] = (False,) * 4
     hidden: int = Field(192, ge=1, le=2048)
     dropout: float = Field(0.2, ge=0, lt=1)
-    head_units: int = Field(0, ge=0, le=2048)  # With 0 the head is a single layer.
+    head_units: int = Field(0, ge=0, le=1 << 16)  # With 0 the head is a single layer.
     replay_rows: int = Field(0, ge=0, le=1 << 20)
 
 
