@@ -17,6 +17,7 @@ CLASSES = (
     *("cough", "laughter", "phone", "glass_break", "smoke_alarm", "scream", "drone"),
 )
 BACKGROUNDS = ("ambience", "ambience_voices", "music")
+_LIKE_A_CLASS = ("explosion",)
 
 
 def read_corpus(corpus: Path, split: str) -> Library:
@@ -57,3 +58,8 @@ def _by_source(clips: list[Clip]) -> list[list[Clip]]:
     for clip in clips:
         groups[clip.path and clip.path.name.partition("_")[0]].append(clip)
     return list(groups.values())
+
+
+def is_unlike_a_class(clip: Clip) -> bool:
+    """A listener too would take some explosions for shots, so naming one is no clear fault."""
+    return clip.path is not None and clip.path.parent.name not in _LIKE_A_CLASS

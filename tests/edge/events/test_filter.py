@@ -44,3 +44,15 @@ def test_a_threshold_changes_its_own_class_alone(published):
 def test_a_class_that_the_model_lacks_is_refused(published, text):
     with pytest.raises(EdgeError, match=r"no class 'Dog'; use .*dog"):
         published(text)
+
+
+def test_faint_and_short_events_can_be_left_out_and_the_rest_keep_their_onsets(published):
+    every = published("")
+    level_db = sorted(each["level_db"] for each in every)[1] + 0.1
+    for text, passes in {
+        f"min_level_db = {level_db}": lambda event: event["level_db"] >= level_db,
+        "min_duration_s = 2.5": lambda event: event["offset"] - event["onset"] >= 2.5,
+    }.items():
+        onsets = [each["onset"] for each in every if passes(each)]
+        assert 0 < len(onsets) < len(every)
+        assert [each["onset"] for each in published(text)] == onsets

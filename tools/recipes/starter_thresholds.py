@@ -1,0 +1,60 @@
+"""Set the starter's thresholds on held-out sound, in the real pipeline."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from edge.events.message import ALARMS
+from edge.inference.backend import Backend
+from edge.inference.manifest import ModelDescription
+from tools.recipes.starter_library import CLASSES, is_unlike_a_class
+from train.clips.library import Library
+from train.clips.thresholds import false_alarms
+from train.clips.training import RATE_HZ
+from train.sets.clip import Clip
+
+# False names an hour for each class: amid ambience and music, and amid everyday sounds that come
+# one every few seconds, which few places are as bad as.
+_ALARM_BUDGETS, _OTHER_BUDGETS = (0.4, 3.0), (6.0, 20.0)
+_LEAST = 0.35  # Below this, one class is often taken for another.
+_ROOM_S, _PAUSE_S, _LONGEST_S = 45, 1.5, 5
+
+
+def starter_thresholds(
+    description: ModelDescription, open_backend: Callable[[], Backend], held_out: Library
+) -> dict[str, float]:
+    found = [
+        false_alarms(description, open_backend, recordings, held_out.rooms)
+        for recordings in (ambiences(held_out), everyday_sounds(held_out))
+    ]
+    return {
+        name: max(
+            each.threshold(name, per_hour, _LEAST)
+            for each, per_hour in zip(
+                found, _ALARM_BUDGETS if name in ALARMS else _OTHER_BUDGETS, strict=True
+            )
+        )
+        for name in CLASSES
+    }
+
+
+def ambiences(held_out: Library) -> list[np.ndarray]:
+    clips = [clip for group in held_out.backgrounds for clip in group if is_unlike_a_class(clip)]
+    return _in_rooms([clip.samples for clip in clips])
+
+
+def everyday_sounds(held_out: Library) -> list[np.ndarray]:
+    """In a random order, and with pauses in which a track ends."""
+    continuous = {clip.path for group in held_out.backgrounds for clip in group}
+    clips: list[Clip] = [clip for folder in held_out.folders[-1] for clip in folder]
+    clips = [clip for clip in clips if clip.path not in continuous and is_unlike_a_class(clip)]
+    pause = (0, round(_PAUSE_S * RATE_HZ))
+    order = np.random.default_rng(0).permutation(len(clips))
+    return _in_rooms([np.pad(clips[n].samples[: _LONGEST_S * RATE_HZ], pause) for n in order])
+
+
+def _in_rooms(parts: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Joined end to end, and cut between parts into what each room plays."""
+    rooms = np.cumsum([len(each) for each in parts]) // (_ROOM_S * RATE_HZ)
+    places = np.split(np.arange(len(parts)), np.flatnonzero(np.diff(rooms)) + 1)
+    return [np.concatenate([parts[index] for index in each]) for each in places]
