@@ -73,7 +73,10 @@ def _draw_from(folders: list[list[Clip]], rng: np.random.Generator) -> Clip:
 
 
 def read_libraries(
-    roots: Sequence[Path], classes: Sequence[str] | None, rate_hz: int, kept: Sequence[str] | None = None
+    roots: Sequence[Path],
+    classes: Sequence[str] | None,
+    rate_hz: int,
+    kept: Sequence[str] | None = None,
 ) -> tuple[Library, Library]:
     """Training and held-out clips. Folders that are not among `classes` teach `unknown`.
 
@@ -82,7 +85,7 @@ def read_libraries(
     """
     folders = class_folders(roots)
     given = map(class_name, classes or sorted(folder.name for folder in folders))
-    names = tuple(name for name in dict.fromkeys([*kept or (), *given]) if name != UNKNOWN)
+    names = tuple(name for name in dict.fromkeys([*(kept or ()), *given]) if name != UNKNOWN)
     if not names and kept is None:
         raise EdgeError(f"{roots[0]}: no class to name; add a folder of clips for each class")
     by_label = _read_by_label(folders, names, rate_hz)

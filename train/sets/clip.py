@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -20,6 +21,9 @@ _LOUD_RANGE_DB = 23.0
 _PAUSE_S = 0.3
 # A playlist among the clips must not make the decoder open other files or the network.
 _CONTAINERS = "wav,w64,flac,ogg,mp3,aac,mov,aiff,caf,au,amr,asf,matroska,wv,nistsphere,voc,ircam"
+# Before 19, PyAV refuses a file with a tag that is not UTF-8. Python 3.10 has no release so late.
+_IS_STRICT = int(av.__version__.split(".")[0]) < 19
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if _IS_STRICT else {}
 
 
 class NotAudio(Exception):
@@ -70,7 +74,7 @@ def _decode(path: Path, rate_hz: int) -> Iterator[np.ndarray]:
     try:
         with (
             path.open("rb") as file,
-            av.open(file, "r", options=options, metadata_errors="ignore") as container,
+            av.open(file, "r", options=options, **_ANY_TAGS) as container,
         ):
             if container.format.name == "wav":
                 _check_length(path)
