@@ -1,32 +1,40 @@
-"""Train the starter on the corpus: from scratch with YAMNet as teacher, then on hard negatives."""
+"""Train the starter on the corpus, with YAMNet as its teacher, and then on its own mistakes."""
 
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
+from edge.events.message import ALARMS
+from tools.recipes.starter_library import by_source, is_unlike_a_class
 from train.clips.examples import Teacher
-from train.clips.library import Library
+from train.clips.hard_negatives import hard_negatives
 from train.clips.start import read_start
 from train.clips.task import Distillation
 from train.clips.training import Job, train_network
-from train.tagger.download import yamnet_file
+from train.run import load_run
 from train.tagger.yamnet import Yamnet
 
 _EMBEDDING_SIZE = 1024
 
 
-def train_stage(
-    libraries: tuple[Library, Library],
-    out: Path,
-    start: Path | None,
-    minutes: float,
-    backbone: Path | None,
-) -> dict:
-    """A stage that goes on from `start` draws more often what that run takes for an alarm."""
-    file, (training, held_out) = yamnet_file(backbone), libraries
-
+def train_stage(job: Job, yamnet_file: bytes) -> None:
     def open_teacher() -> Teacher:
-        yamnet = Yamnet(file, "int8")
+        yamnet = Yamnet(yamnet_file, "int8")
         return lambda windows: yamnet(windows)[0]
 
-    old = start and read_start(str(start))
-    job = Job(training, held_out, out, old, minutes, seed=int(bool(start)))
-    return train_network(job, Distillation(open_teacher, _EMBEDDING_SIZE))
+    train_network(job, Distillation(open_teacher, _EMBEDDING_SIZE))
+
+
+def second_stage(first: Job, out: Path, minutes: float) -> Job:
+    """It goes on from `first`, and hears more of whatever that run takes for an alarm.
+
+    Some classes have so few clips that none can be spared, so it learns the held-out ones too.
+    Held-out sounds of no class stay apart, to set the thresholds.
+    """
+    run, training = load_run(first.out), first.training
+    others = [clip for folder in training.folders[-1] for clip in folder if is_unlike_a_class(clip)]
+    hard = hard_negatives(run.network, run.description, others, ALARMS)
+    pairs = zip(training.folders[:-1], first.held_out.folders, strict=False)
+    folders = [*(by_source([*chain(*own, *held)]) for own, held in pairs), training.folders[-1]]
+    training = replace(training, folders=folders, hard_negatives=hard)
+    return Job(training, first.held_out, out, read_start(str(first.out)), minutes, seed=1)

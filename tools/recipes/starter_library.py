@@ -17,24 +17,36 @@ CLASSES = (
     *("cough", "laughter", "phone", "glass_break", "smoke_alarm", "scream", "drone"),
 )
 BACKGROUNDS = ("ambience", "ambience_voices", "music")
-_LIKE_A_CLASS = ("explosion",)
+# A listener too takes some explosions for shots, and a cry may have slipped past the screening.
+_LIKE_A_CLASS = ("explosion/*", "ambience_voices/raw_cries_*")
+# Short and varied classes need more examples, and those with few clips are soon worn out.
+_EMPHASIS = {"gunshot": 2.4, "siren": 1.7, "chainsaw": 1.4, "glass_break": 1.4, "baby_cry": 1.3}
+_EMPHASIS |= {
+    "dog": 1.2,
+    "cough": 1.2,
+    "phone": 0.7,
+    "smoke_alarm": 0.6,
+    "drone": 0.5,
+    "scream": 0.5,
+}
 
 
 def read_corpus(corpus: Path, split: str) -> Library:
     """A class's clips are grouped by source, so that a large source does not drown the rest."""
     by_name = _read_folders(corpus / split)
-    backgrounds = [group for name in BACKGROUNDS for group in _by_source(by_name.get(name, []))]
+    backgrounds = [group for name in BACKGROUNDS for group in by_source(by_name.get(name, []))]
     others = [clips for name, clips in by_name.items() if name not in CLASSES]
     synthetic = defaultdict(list)
     for name, clips in _read_folders(corpus / "synthetic").items() if split == "train" else ():
         synthetic[CLASSES.index(name) if name in CLASSES else len(CLASSES)].append(clips)
-    folders = [_by_source(by_name.get(name, [])) for name in CLASSES]
+    folders = [by_source(by_name.get(name, [])) for name in CLASSES]
     rooms = sorted((corpus / "rooms" / split).iterdir())
     return Library(
         CLASSES,
         [*(own or synthetic.get(label, []) for label, own in enumerate(folders)), others],
         synthetic=dict(synthetic),
         backgrounds=backgrounds,
+        emphasis=_EMPHASIS,
         rooms=[soundfile.read(path, dtype="float32")[0] for path in rooms],
     )
 
@@ -53,7 +65,7 @@ def _read_folder(folder: Path) -> list[Clip]:
     return [replace(each, samples=each.samples.astype(np.float16)) for each in clips if each]
 
 
-def _by_source(clips: list[Clip]) -> list[list[Clip]]:
+def by_source(clips: list[Clip]) -> list[list[Clip]]:
     groups = defaultdict(list)
     for clip in clips:
         groups[clip.path and clip.path.name.partition("_")[0]].append(clip)
@@ -61,5 +73,5 @@ def _by_source(clips: list[Clip]) -> list[list[Clip]]:
 
 
 def is_unlike_a_class(clip: Clip) -> bool:
-    """A listener too would take some explosions for shots, so naming one is no clear fault."""
-    return clip.path is not None and clip.path.parent.name not in _LIKE_A_CLASS
+    """Whether naming it would be a clear fault."""
+    return clip.path is not None and not any(map(clip.path.match, _LIKE_A_CLASS))

@@ -14,7 +14,7 @@ from train.clips.examples import Examples, Lesson, Teacher
 from train.clips.library import Library
 from train.clips.vary import vary
 
-_POOL = 8000  # About 500 MB. A larger one spreads an example's uses further apart.
+_POOL = 12000  # About 600 MB. A larger one spreads an example's uses further apart.
 
 
 class Batch(NamedTuple):

@@ -16,7 +16,7 @@ from train.sets.folders import class_folders, class_name, read_folder
 
 _LEAST_CLIPS = 3
 _SYNTHETIC_SHARE = 0.3  # More adds variety, and teaches more of what real sounds are not like.
-_HARD_SHARE = 0.25  # More removes false names faster, and wears the few hard clips out.
+_HARD_SHARE = 0.3  # More removes false names faster, and wears the few hard clips out.
 _TALK, _TALK_SHARE = "speech", 0.2
 _HELD_OUT_SHARE = 0.15
 _COMPARED_SAMPLES = 6000
@@ -33,6 +33,9 @@ class Library:
     backgrounds: list[list[Clip]] = field(default_factory=list)  # Continuous, and of no class.
     hard_negatives: list[Clip] = field(default_factory=list)  # That an earlier model named.
     rooms: list[np.ndarray] = field(default_factory=list)  # Measured one-channel responses.
+    emphasis: dict[str, float] = field(
+        default_factory=dict
+    )  # How often a class is drawn, if not 1.
 
     @property
     def has_recorded_unknown(self) -> bool:

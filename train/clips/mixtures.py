@@ -11,16 +11,17 @@ from train.clips import augment
 from train.clips.library import Library
 from train.sets.clip import Clip
 
-_UNKNOWN_SHARE = 0.36  # More gives fewer false names, and leaves less time for the classes.
+_UNKNOWN_SHARE = 0.32  # More gives fewer false names, and leaves less time for the classes.
 _WARPED_SHARE = 0.03
 _OCTAVES, _UNKNOWN_OCTAVES = 0.33, 0.6
 _ELSEWHERE_SHARE = 0.35
-_ALONE_SHARE, _BACKGROUND_ONLY_SHARE = 0.48, 0.17  # The rest is a sound over a background.
-_FOLLOWED_SHARE = 0.25
-_LONGEST_SOUND_SHARE = 0.75  # Of the longest example.
+_ALONE_SHARE, _BACKGROUND_ONLY_SHARE = 0.58, 0.1  # The rest is a sound over a background.
+_FOLLOWED_SHARE = 0.2
+_LONGEST_SOUND_SHARE = 0.65  # Of the longest example.
 _HANG_STEPS, _FREE_STEPS = 2, 2  # After a sound its class stays on, and may then fall as it likes.
 _FIRST_WEIGHTS = (0.1, 0.4, 0.8)  # A sound cannot be told from its first steps.
 _USUAL_STEPS = 10
+_CLASS_WEIGHT = 1.6  # On a class's own steps, which are few. More raises every activity.
 
 
 class Sound(NamedTuple):
@@ -58,6 +59,8 @@ class Mixtures:
         self._unknown, self._rate_hz = len(library.classes), description.front_end.sample_rate_hz
         self._step = description.step_frames * description.front_end.hop_samples
         self._present = [label for label in range(self._unknown) if library.folders[label]]
+        emphasis = [library.emphasis.get(library.classes[label], 1.0) for label in self._present]
+        self._shares = np.divide(emphasis, sum(emphasis))
         self._most_steps = description.memory_steps
         self._longest = int(self._most_steps * self._step * _LONGEST_SOUND_SHARE)
 
@@ -115,7 +118,8 @@ class Mixtures:
             spans.append((sound, first, stop))
             weights[stop : stop + _FREE_STEPS, sound.label] = 0
         for sound, first, stop in spans:
-            active[first:stop, sound.label], weights[first:stop, sound.label] = 1, 1
+            active[first:stop, sound.label] = 1
+            weights[first:stop, sound.label] = 1 if sound.label == self._unknown else _CLASS_WEIGHT
             for step, weight in zip(range(first, mixture.steps), _FIRST_WEIGHTS, strict=False):
                 weights[step, sound.label] *= weight
         for sound, first, stop in spans[bool(background) :]:
@@ -146,7 +150,7 @@ class Mixtures:
         has_unknown = self._library.folders[self._unknown]
         if not self._present or (has_unknown and self._rng.random() < _UNKNOWN_SHARE):
             return self._unknown
-        return self._present[self._rng.integers(len(self._present))]
+        return int(self._rng.choice(self._present, p=self._shares))
 
     def _sound(self, label: int) -> np.ndarray:
         """At unit RMS."""

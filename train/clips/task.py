@@ -22,8 +22,8 @@ from train.muon import Muon
 _WEIGHT_DECAY = 0.1
 _WARM_UP_SHARE = 0.03
 _LEAST_TARGET, _MOST_TARGET = 0.001, 0.98  # Labels are sometimes wrong.
-_TEACHER_WEIGHT = 2.5  # More generalises further from few clips, and fits the classes less.
-_STUDENT_UNITS = 384
+_TEACHER_WEIGHT = 2.0  # More generalises further from few clips, and fits the classes less.
+_STUDENT_UNITS = 256
 _REPLAYED_OF_A_BATCH = 24  # Fewer give more varied rows, from older weights.
 
 
@@ -61,7 +61,7 @@ class ActivityTask(Task):
         on_gpu = self.device.type == "cuda"
         workers = max(1, usable_cores() // self.trainer.num_devices - 1)
         # A few clips are soon learnt, and gain more from many small batches.
-        steps, uses = (1024, 14) if self._distillation else (448, 6)
+        steps, uses = (1024, 16) if self._distillation else (448, 6)
         batches = Batches(
             self._library,
             self._description,
