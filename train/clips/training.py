@@ -74,7 +74,7 @@ def train_network(job: Job, distillation: Distillation | None = None) -> dict[st
         torch.set_num_threads(1)  # The other core renders examples.
     lessons = iter(Examples(job.held_out, description, [job.seed], varied=False).lesson, None)
     curve = [pack(lessons, description, _CURVE_STEPS) for _ in classes]
-    knows_all = start and not distillation and set(classes) <= set(start.description.classes)
+    knows_all = start and set(classes) <= set(start.description.classes)
     rate, budget_s = _POLISHING_RATE if knows_all else _RATE, job.minutes * 60
     task = ActivityTask(
         network, job.training, curve, description, budget_s, identity, rate, distillation
