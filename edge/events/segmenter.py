@@ -20,8 +20,9 @@ _HOLD_S = 1.3  # Longer bridges more of a sound's pauses, and joins more separat
 _MASKED_HOLD_S = 3.0  # The same while a later sound may be drowning it out.
 _SURELY_OTHER, _SURELY_OTHER_BLOCKS = 0.8, 16  # For an unnamed event beside a named one.
 _BESIDE_ANOTHER = 0.6  # A class that is not the likeliest needs this, or one sound gets two names.
-# A name is for the open event's own sound if it begins with that, or soon after and no louder.
-_SAME_ONSET_S, _YOUNG_S, _LOUDER = 0.5, 3.0, 6.0
+# A name is for an open event's own sound if it begins with that. So it is if it begins soon after
+# and is not much louder, unless the event has a name that the network was sure of.
+_SAME_ONSET_S, _YOUNG_S, _LOUDER, _SURE = 0.5, 3.0, 6.0, 0.8
 _BACKGROUND_S = 120.0
 _STILL_COSINE = math.cos(math.radians(20))  # A sound that turns further is not background.
 _SOUNDING_BLOCKS = 4  # A track that is dropped sooner after it was heard has not fallen silent.
@@ -169,17 +170,20 @@ class _TrackEvents:
         return event.output in self._active or self._activity[event.output] >= _GOING_ON
 
     def _name(self, output: int) -> None:
-        onset_frame = self._onset_frame(output)
-        for event in self.open:
-            if self._may_be_renamed(event) and self._is_same_sound(event, onset_frame):
-                event.output, event.confidence = output, 0.0
-                self._other_blocks = 0
-                return
-        self._start(output, onset_frame)
+        """One sound keeps one event, under its likeliest name.
 
-    def _may_be_renamed(self, event: _Event) -> bool:
-        """An alarm's name stands, since someone may already have acted on it."""
-        return event.output not in self._active and self._labels[event.output] not in ALARMS
+        But an alarm is always told, and its name stands, since someone may have acted on it.
+        """
+        onset_frame = self._onset_frame(output)
+        same = next((e for e in reversed(self.open) if self._is_same_sound(e, onset_frame)), None)
+        if same and self._may_be_renamed(same, output):
+            same.output, same.confidence, self._other_blocks = output, 0.0, 0
+        elif not same or self._labels[output] in ALARMS:
+            self._start(output, onset_frame)
+
+    def _may_be_renamed(self, event: _Event, output: int) -> bool:
+        is_likelier = self._activity[output] > self._activity[event.output]
+        return event.output == _OTHER or (is_likelier and self._labels[event.output] not in ALARMS)
 
     def _is_same_sound(self, event: _Event, onset_frame: int) -> bool:
         later_s = self._seconds(onset_frame - event.onset_frame)
@@ -191,7 +195,8 @@ class _TrackEvents:
                 since = max(since, moment.power)
             elif moment.owner is event:
                 before = max(before, moment.power)
-        return event.output == _OTHER and later_s <= _YOUNG_S and since < _LOUDER * before
+        is_a_guess = event.output == _OTHER or event.confidence < _SURE
+        return is_a_guess and later_s <= _YOUNG_S and since < _LOUDER * before
 
     def _onset_frame(self, output: int) -> int:
         since = self._offsets.get(output, 0)

@@ -84,12 +84,15 @@ def test_a_name_ends_with_its_sound_though_another_goes_on_from_there():
     assert fan["onset"] == pytest.approx(4, abs=1)
 
 
-@pytest.mark.parametrize(
-    ("first", "labels"), [("speech", ["dog"]), ("gunshot", ["dog", "gunshot"])]
-)
+@pytest.mark.parametrize(("first", "labels"), [("speech", ["dog"]), ("gunshot", ["gunshot"])])
 def test_a_first_guess_is_corrected_unless_it_was_an_alarm(first, labels):
     messages = play((0.3, 1, {first: 0.7}), (1, 1, {"dog": 0.9}))
     assert sorted(each["label"] for each in ends(messages)) == labels
+
+
+def test_a_sure_name_is_not_withdrawn_for_a_sound_that_follows_at_the_same_level():
+    messages = play((1.5, 1, TALK), (0.3, 0, TALK), (0.3, 2, TALK), (1, 2, {"dog": 0.9}))
+    assert [each["label"] for each in ends(messages)] == ["speech", "dog"]
 
 
 def test_a_steady_unnamed_sound_becomes_background_and_still_lets_an_alarm_through():
