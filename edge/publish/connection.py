@@ -159,7 +159,8 @@ class Connection:
         receipt: Receipt = Future()
         if self.fits(topic, payload):
             self._queued.append((topic, payload, retain and self.retains, receipt))
-            self.wake()
+            if len(self._queued) == 1:  # Or else it is already on its way through them.
+                self.wake()
         else:
             receipt.set_result(f"Packet too large: it takes {self._largest_bytes} bytes at most")
         return receipt

@@ -11,7 +11,6 @@ from edge.publish.topics import DEVICE, plain_name
 from firmware_config.settings import Settings
 
 _Fields = Mapping[str, Any]
-_Notice = tuple[str, str, bool]  # Topic, payload, and whether it is retained.
 
 _ATTRIBUTES = (
     *("azimuth", "elevation", "bearing", "bearing_sd"),
@@ -20,34 +19,11 @@ _ATTRIBUTES = (
 _LASTING_S = 3.0  # Shorter tells of a long sound sooner, and more often by a name that changes.
 
 
-class Entities:
-    """What a publisher asks about Home Assistant. All but `discovery` is on its own thread."""
+class DeviceEntities:
+    """Picks one message of each event. For an alarm it is the first, since that name stands.
 
-    def discovery(self, status: _Fields) -> dict[str, str]:
-        """Payloads to retain, by topic."""
-        return {}
-
-    def picks(self, message: _Fields) -> bool:
-        """Given every message: whether its delivery is to be followed by a `notice`."""
-        return False
-
-    def notice(self, message: _Fields) -> _Notice | None:
-        """It is sent at most once."""
-        return None
-
-    @property
-    def is_waiting(self) -> bool:
-        """Whether `pick_lasting` may yet give something."""
-        return False
-
-    def pick_lasting(self) -> list[_Fields]:
-        """Messages that were not picked, but have stood long enough for a `notice` now."""
-        return []
-
-
-class DeviceEntities(Entities):
-    """An alarm is told of at once, since its name stands. Another event is at its end, when the
-    name is best, or when it has kept one name for long."""
+    For another sound it is the end, whose name is the best, unless one name has lasted long.
+    """
 
     def __init__(self, settings: Settings, classes: Sequence[str]) -> None:
         self._settings, self._labels = settings, list(settings.classes or classes)
@@ -55,6 +31,7 @@ class DeviceEntities(Entities):
         self._told: set[str] = set()
 
     def discovery(self, status: _Fields) -> dict[str, str]:
+        """Payloads to retain, by topic."""
         name = self._settings.name
         sound = {"state_topic": DEVICE.topic(name, "sound")}
         angle = sound | {"icon": "mdi:compass", "unit_of_measurement": "°"}
@@ -75,6 +52,7 @@ class DeviceEntities(Entities):
         return discovery_payloads(node, name, status["version"], availability, entities)
 
     def picks(self, message: _Fields) -> bool:
+        """Give it every message."""
         event, label, now_s = message["id"], message["label"], time.monotonic()
         since_s, before = self._named.pop(event, (now_s, message))
         is_news = event not in self._told and label in self._labels
@@ -88,11 +66,12 @@ class DeviceEntities(Entities):
             self._named[event] = since_s if label == before["label"] else now_s, message
         return False
 
-    def notice(self, message: _Fields) -> _Notice | None:
+    def notice(self, message: _Fields) -> tuple[str, bytes] | None:
+        """The topic and payload for a message that was picked."""
         if message["label"] not in self._labels:  # It waited in the outbox under other settings.
             return None
         fields = {"event_type": message["label"]} | {key: message.get(key) for key in _ATTRIBUTES}
-        return DEVICE.topic(message["device"], "sound"), json.dumps(fields), False
+        return DEVICE.topic(message["device"], "sound"), json.dumps(fields).encode()
 
     @property
     def is_waiting(self) -> bool:

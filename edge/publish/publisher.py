@@ -21,7 +21,7 @@ from edge.publish.connection import (
     Refusal,
     connect,
 )
-from edge.publish.home_assistant import Entities
+from edge.publish.home_assistant import DeviceEntities
 from edge.publish.outbox import Outbox
 from edge.publish.outbox_file import GROUP, Row
 from edge.publish.presence import SLOW_INTERVAL_S, Presence, refusal
@@ -54,7 +54,7 @@ class Publisher:
         topics: Topics,
         report: Callable[[list[str]], dict[str, Any]],
         *,
-        home_assistant: Entities | None = None,
+        home_assistant: DeviceEntities | None = None,
         stored: Callable[[Any], None] = lambda _: None,
         delivered: Callable[[bytes], None] = lambda _: None,
         subscriptions: Mapping[str, Callable[[Incoming], None]] | None = None,
@@ -215,7 +215,8 @@ class Publisher:
     def _next_group(self) -> list[tuple[Fields, bool]]:
         """Whatever came during the last commit shares the next. With nothing to do, it sleeps."""
         entities, items = self._home_assistant, []
-        is_idle = self._outbox.is_settled and not (entities and entities.is_waiting)
+        is_due = self._flight.is_awaiting_answers or (entities and entities.is_waiting)
+        is_idle = self._outbox.is_settled and not is_due
         timeout_s = _REST_S if self._flight.is_resting else None if is_idle else 1.0
         with suppress(Empty):
             items.append(self._inbox.get(timeout=timeout_s))
@@ -300,7 +301,7 @@ class _InFlight:
         self,
         outbox: Outbox,
         topic: str,
-        home_assistant: Entities | None,
+        home_assistant: DeviceEntities | None,
         answered: Callable[[], None],
         delivered: Callable[[bytes], None],
     ) -> None:
@@ -310,6 +311,10 @@ class _InFlight:
         self._receipts: deque[Receipt] = deque()
         self._rest_until = 0.0
         self.fault: Refusal | None = None  # While the broker refuses messages.
+
+    @property
+    def is_awaiting_answers(self) -> bool:
+        return bool(self._receipts)
 
     @property
     def is_resting(self) -> bool:
@@ -345,8 +350,10 @@ class _InFlight:
         rows = self._outbox.take(most)
         for row in rows:
             self._receipts.append(connection.publish(self._topic, row.payload))
-            self._receipts[-1].add_done_callback(lambda _: self._answered())
-            if not connection.fits(self._topic, row.payload):
+            fits = connection.fits(self._topic, row.payload)
+            if row is rows[-1] or connection.interval_s or not fits:  # At speed, once a batch.
+                self._receipts[-1].add_done_callback(lambda _: self._answered())
+            if not fits:
                 return False
         return len(rows) == most
 
@@ -373,7 +380,6 @@ class _InFlight:
         self._outbox.rewind()
 
 
-def _notify(connection: Connection, entities: Entities, message: Fields) -> None:
+def _notify(connection: Connection, entities: DeviceEntities, message: Fields) -> None:
     if notice := entities.notice(message):
-        topic, payload, retain = notice
-        connection.publish(topic, payload.encode(), retain)
+        connection.publish(*notice)
