@@ -18,7 +18,14 @@ from firmware_config.provision.programs import run_program
 log = logging.getLogger(__name__)
 
 _PACKAGES = ("firmware_config", "edge", "calibrate")
-_COMMANDS = ("edge-run", "edge-compile", "edge-profile", "edge-calibrate", "edge-doctor")
+_COMMANDS = (
+    "edge-run",
+    "edge-compile",
+    "edge-profile",
+    "edge-calibrate",
+    "edge-doctor",
+    "edge-hub",
+)
 _PLACES = {
     "edge-seld.service": "usr/lib/systemd/system/edge-seld.service",
     "edge-seld-build.service": "usr/lib/systemd/system/edge-seld-build.service",

@@ -19,10 +19,15 @@ def import_tensorrt() -> Any:
     try:
         import tensorrt
     except (ImportError, OSError) as error:
-        fix = "it comes with JetPack, so make the virtual environment with --system-site-packages"
         if "libnvdla_compiler" in str(error):
-            fix = "run: sudo apt install nvidia-l4t-dla-compiler"
-        raise TensorRtError(f"TensorRT cannot be imported ({error}); {fix}") from error
+            raise TensorRtError(
+                f"TensorRT lacks the package nvidia-l4t-dla-compiler ({error}); "
+                "run: sudo apt install nvidia-l4t-dla-compiler"
+            ) from error
+        raise TensorRtError(
+            f"TensorRT cannot be imported ({error}); it comes with JetPack, so make the virtual "
+            "environment with --system-site-packages"
+        ) from error
     if tuple(map(int, tensorrt.__version__.split(".")[:2])) < OLDEST_VERSION:
         raise TensorRtError(
             f"TensorRT {tensorrt.__version__} is older than 10.3; upgrade to JetPack 6.1 or later"

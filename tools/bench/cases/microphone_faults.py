@@ -1,4 +1,4 @@
-"""Break one microphone in each scene, and measure what it costs. docs/health.md has the figures."""
+"""Break one microphone in each scene, and measure what it costs."""
 
 from collections import defaultdict
 from collections.abc import Callable
