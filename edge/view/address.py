@@ -29,7 +29,7 @@ def listen_on(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family)
     except OSError as error:
         cause = {
-            errno.EADDRINUSE: "it is in use, perhaps by another edge-run; choose another port",
+            errno.EADDRINUSE: "it is in use, perhaps by another view; choose another port",
             errno.EACCES: "only root may; choose a port above 1023",
         }.get(error.errno or 0, "give an address of this machine, or 0.0.0.0 for all of them")
         raise EdgeError(f"view: cannot listen on port {port} of {host}: {cause}") from error

@@ -1,8 +1,10 @@
 // The compass and the elevation scale. The front is up and the left is left, as seen from above.
 
-import { degrees, fill, html, shortened, svg, write } from "./draw.js";
+import { arrayPicture, viewOf } from "./array.js";
+import { degrees, dot, fill, fitted, html, line, namePlacer, svg, text, write } from "./draw.js";
 
-const RIM = 120, RING = 104, TRAIL_DEPTH = 30, BOARD = 36, SCALE_X = 48, FADE_S = 8;
+const RIM = 120, RING = 104, TRAIL_DEPTH = 30, SCALE_X = 48, FADE_S = 8;
+const LONGEST_NAME = 96, SAME_DEG = 6, DOT_STEP = 9;
 const RADIANS = Math.PI / 180;
 const LIMITS = {
   up_down: "A flat array cannot tell its two sides apart: a sound may be at the dashed ring instead.",
@@ -13,9 +15,6 @@ const LIMITS = {
 const onCompass = (azimuth, radius) =>
   [-radius * Math.sin(azimuth * RADIANS), -radius * Math.cos(azimuth * RADIANS)];
 const onScale = (elevation) => (-elevation / 90) * RIM;
-const line = ([x1, y1], [x2, y2], attributes) => svg("line", { x1, y1, x2, y2, ...attributes });
-const dot = ([cx, cy], r, attributes) => svg("circle", { cx, cy, r, ...attributes });
-const text = ([x, y], words) => svg("text", { x, y }, words);
 
 export function drawDirections(run) {
   const shown = run.events.filter((event) => opacityOf(event, run) > 0).reverse();
@@ -24,17 +23,19 @@ export function drawDirections(run) {
     { class: "source", color: event.colour, opacity: opacityOf(event, run) },
     ...draw(event, mirrorImage(event, run.about)),
   ));
-  fill("compass", [...compassFace(), ...marks("azimuth", compassMark), ...microphones(run)]);
+  fill("compass", [...compassFace(), ...arrayPicture(run), ...marks("azimuth", compassMarker())]);
   fill("elevation", [...scaleFace(run.about), ...marks("elevation", scaleMark)]);
   const sounding = shown.filter((event) => event.phase !== "end").map(soundingRow);
-  fill("sounding", sounding.length ? sounding : [html("li", { color: "var(--faint)" }, "Quiet")]);
-  write("limits", limitsOf(run));
+  const quiet = run.about.source ? [html("li", { color: "var(--faint)" }, "Quiet")] : [];
+  fill("sounding", sounding.length ? sounding : quiet);
+  const { name: side } = viewOf(run.about.positions_m);
+  write("limits", limitsOf(run) + (side === "above" ? "" : ` The array is drawn from ${side}.`));
 }
 
 // The latest event never quite fades, so that one can clap first and look afterwards.
-function opacityOf(event, { t: now, events: [latest] }) {
+function opacityOf(event, { now, events: [latest] }) {
   if (event.phase !== "end") return 1;
-  return Math.max(event === latest ? 0.35 : 0, 0.5 * (1 - (now - event.t) / FADE_S));
+  return Math.max(event === latest ? 0.75 : 0, 0.75 * (1 - (now - event.began_s - event.t) / FADE_S));
 }
 
 function limitsOf({ about, ambiguity = about.ambiguity }) {
@@ -64,29 +65,26 @@ function compassFace() {
   return face;
 }
 
-function compassMark({ azimuth, label, phase, trail }, mirror) {
-  const place = onCompass(azimuth, RING);
-  // Older bearings lie further in, so that a source which turns back leaves a readable trail.
-  const step = Math.min(1.5, TRAIL_DEPTH / trail.length);
-  const points = trail.flatMap(([each], index) =>
-    each === null ? [] : onCompass(each, RING - step * (trail.length - 1 - index)));
-  const parts = [svg("polyline", { points: points.join(" ") }), dot(place, 8, { class: "bearing" })];
-  if (phase !== "end") {
-    const [x, y] = place;
-    parts.push(line([0, 0], place), text([x * 0.85, y + (y > 0 ? -20 : 20)], shortened(label, 12)));
+// Gives a function that draws an event. Several from one direction line up along their ray.
+function compassMarker() {
+  const placeName = namePlacer(), drawn = [];
+  return ({ azimuth, label, phase, trail }, mirror) => {
+    const isOpen = phase !== "end";
+    const isSame = (other) => Math.cos((other - azimuth) * RADIANS) > Math.cos(SAME_DEG * RADIANS);
+    const place = onCompass(azimuth, RING - (isOpen ? DOT_STEP * drawn.filter(isSame).length : 0));
+    // Older bearings lie further in, so that a source which turns back leaves a readable trail.
+    const step = Math.min(1.5, TRAIL_DEPTH / trail.length);
+    const points = trail.flatMap((each, index) =>
+      each === null ? [] : onCompass(each, RING - step * (trail.length - 1 - index)));
+    const parts = [svg("polyline", { points: points.join(" ") }), dot(place, 8, { class: "bearing" })];
+    if (!isOpen) return parts;
+    drawn.push(azimuth);
+    const [x, y] = place, inward = y > 0 ? -1 : 1;
+    const name = placeName([x * 0.8, y + 20 * inward], fitted(label, LONGEST_NAME), inward);
+    parts.push(line(onCompass(azimuth, RING / 2), place), name);
     if (mirror) parts.push(dot(onCompass(mirror.azimuth, RING), 7, { class: "mirror" }));
-  }
-  return parts;
-}
-
-function microphones({ about, microphones: states = [] }) {
-  const widest = Math.max(1e-3, ...about.positions_m.map(([x, y]) => Math.hypot(x, y)));
-  const scale = (about.positions_m.length > 8 ? 1.25 * BOARD : BOARD) / widest;
-  return about.positions_m.map(([x, y], index) => {
-    const place = [-y * scale, -x * scale], bad = states[index] && states[index].state !== "ok";
-    const attributes = { class: bad ? "microphone bad" : "microphone" };
-    return svg("g", attributes, dot(place, 7), text(place, about.channels[index]));
-  });
+    return parts;
+  };
 }
 
 function scaleFace(about) {
@@ -110,10 +108,12 @@ function scaleMark({ elevation, phase }, mirror) {
   return parts;
 }
 
-function soundingRow({ label, colour, confidence, azimuth, elevation }) {
+function soundingRow({ label, colour, confidence, azimuth, elevation, bearing }) {
   const facts = [`${Math.round(confidence * 100)}%`];
   if (azimuth !== null) facts.push(`azimuth ${degrees(azimuth)}`);
   if (elevation !== null) facts.push(`elevation ${degrees(elevation)}`);
+  if (bearing !== null) facts.push(`bearing ${degrees(bearing)}`);
+  if (facts.length === 1) facts.push("no direction");
   const name = html("bdi", { class: "name", color: colour }, label);
   return html("li", {}, name, html("span", {}, facts.join(" · ")));
 }

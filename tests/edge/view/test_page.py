@@ -1,4 +1,4 @@
-"""The page in headless Chromium, against real runs of edge-run."""
+"""A device's page in headless browsers, against real runs of edge-run."""
 
 import json
 import math
@@ -12,22 +12,13 @@ import soundfile
 
 from edge.demo import sounds
 from edge.inference.bundle import load_bundle
-from tests.support.browser import CHROMIUM, Browser, until
+from tests.support.browser import until
 from tests.support.events import DRY, SQUARE
 from tests.support.view import viewing
 from tools.scenes import Source, render
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium-headless-shell or chromium")
-
 HOSTILE = "<img src=x onerror=window.hacked=1>" + "W" * 25
 LINE = [[0, y, 0] for y in (-0.06, -0.02, 0.02, 0.06)]
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    browser = Browser(tmp_path_factory.mktemp("browser"))
-    yield browser
-    browser.close()
 
 
 def scene(folder, positions, source, dead=None):
@@ -45,7 +36,7 @@ def hostile_bundle(folder):
     shutil.copytree(load_bundle(None).folder, folder)
     manifest = json.loads((folder / "model.json").read_text())
     manifest["classes"] = [f"{HOSTILE}{name}" for name in manifest["classes"]]
-    manifest["thresholds"] = dict.fromkeys(manifest["classes"], 0)
+    manifest["thresholds"] = {name: float("siren" not in name) for name in manifest["classes"]}
     (folder / "model.json").write_text(json.dumps(manifest))
     return folder
 
@@ -56,12 +47,9 @@ def read_until(process, phase):
 
 def bearing_on_screen_deg(browser, selector):
     """Counter-clockwise from the top of the compass, as a person sees it."""
-    x, y = browser.evaluate(f"""{{
-        const [mark, face] = ["#compass {selector}", "#compass circle"].map(
-            (each) => document.querySelector(each).getBoundingClientRect());
-        [mark.left + mark.right - face.left - face.right,
-         mark.top + mark.bottom - face.top - face.bottom]
-    }}""")
+    mark, face = (browser.boxes(f"#compass {each}")[0] for each in (selector, "circle"))
+    x = mark["left"] + mark["right"] - face["left"] - face["right"]
+    y = mark["top"] + mark["bottom"] - face["top"] - face["bottom"]
     return math.degrees(math.atan2(-x, -y))
 
 
@@ -76,7 +64,7 @@ def test_a_phone_that_joins_late_shows_the_run_with_names_as_text(browser, tmp_p
         process.send_signal(signal.SIGTERM)
         until(lambda: browser.all("#link") == ["Run ended"])
         assert process.wait() == 0
-    label, _, _, azimuth, elevation = browser.all("#events td")
+    label, _, _, _, azimuth, elevation = browser.all("#events td")
     assert label == event["label"]
     assert label.startswith(HOSTILE)
     assert float(azimuth[:-1]) == pytest.approx(event["azimuth"], abs=0.5)
@@ -93,9 +81,9 @@ def test_a_phone_that_joins_late_shows_the_run_with_names_as_text(browser, tmp_p
     assert browser.all("#device") == [HOSTILE]
     assert not browser.all("img")
     assert not browser.evaluate("window.hacked")
-    assert browser.evaluate("document.documentElement.scrollWidth") == 390
-    assert not browser.noticed("Runtime.exceptionThrown")
-    asked = [each["request"]["url"] for each in browser.noticed("Network.requestWillBeSent")]
+    assert browser.evaluate("document.documentElement.scrollWidth") <= 390
+    assert not browser.errors
+    asked = browser.requested
     assert len(asked) > 3
     assert all(each.startswith((url, "data:")) for each in asked)
 
@@ -111,9 +99,15 @@ def test_the_page_finds_the_next_run_and_shows_what_each_array_can_tell(browser,
     assert bearing_on_screen_deg(browser, ".mirror") == pytest.approx(130, abs=5)
     assert not browser.all("#elevation .source")
 
-    with viewing(*scene(tmp_path, [[0, 0, 0]], phone), port=urlsplit(url).port):
+    absent, port = ("alsa:hw:9", "--array", "respeaker-usb"), urlsplit(url).port
+    with viewing(*absent, "--name", "barn", port=port):
+        until(lambda: "hw:9" in browser.all("#fault")[0])
+        assert browser.all("#device, #link") == ["barn", "Waiting for audio"]
+        assert not browser.all("#events tr, #microphones li, #compass .source")
+
+    with viewing(*scene(tmp_path, [[0, 0, 0]], phone), port=port):
         until(lambda: "One microphone" in browser.all("#limits")[0] and browser.all("#events tr"))
-        assert set(browser.all("#events td:nth-child(n + 4)")) == {"\N{EN DASH}"}
+        assert set(browser.all("#events td:nth-child(n + 5)")) == {"\N{EN DASH}"}
         assert not browser.all("#compass .source")
         until(lambda: browser.all("#link") == ["Live"])
-    assert not browser.noticed("Runtime.exceptionThrown")
+    assert not browser.errors

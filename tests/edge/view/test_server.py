@@ -17,6 +17,7 @@ from edge.audio.file import FileSource
 from edge.view import server as server_module
 from edge.view.address import parse_address
 from edge.view.server import MOST_PAGES, ViewServer
+from edge.view.state import ViewState
 from firmware_config.errors import EdgeError
 from firmware_config.settings import default_name
 from tests.support.browser import until
@@ -27,15 +28,15 @@ from tests.support.view import viewing
 
 @pytest.fixture
 def server():
-    with closing(ViewServer(0, "gate")) as server:
+    with closing(ViewServer(0, ViewState("gate"))) as server:
         yield server
 
 
 @pytest.fixture
-def board(server, burst_file, square_file):
+def state(server, burst_file, square_file):
     with FileSource(burst_file) as source, Listener(square_file) as listener:
-        server.board.opened(source, listener)
-        yield server.board
+        server.state.opened(source, listener)
+        yield server.state
 
 
 def get(server, path, method="GET", **headers):
@@ -58,7 +59,7 @@ def message(number, phase="end", label="dog"):
         (8080, ("127.0.0.1", 8080)),
         ("8080", ("127.0.0.1", 8080)),
         ("0.0.0.0:80", ("0.0.0.0", 80)),
-        ("Confirmation.local:80", ("gate.local", 80)),
+        ("Gate.local:80", ("gate.local", 80)),
         ("[::1]:80", ("::1", 80)),
     ],
 )
@@ -97,7 +98,7 @@ def test_another_sites_page_cannot_read_the_news(server):
         with pytest.raises(InvalidStatus, match="403"):
             news_socket(server.url, origin=origin)
     with news_socket(server.url, origin=server.url) as page:
-        assert page.recv(30) == "{}"
+        assert json.loads(page.recv(30))["about"]["device"] == "gate"
 
 
 def test_a_page_may_ping_but_is_dropped_for_anything_longer(server):
@@ -112,24 +113,24 @@ def test_pages_are_limited(server):
     with ExitStack() as stack:
         for _ in range(MOST_PAGES):
             stack.enter_context(news_socket(server.url))
-        until(lambda: server.board.pages == MOST_PAGES)
+        until(lambda: server.state.pages == MOST_PAGES)
         assert get(server, "/news").status == 503
-    until(lambda: not server.board.pages)
+    until(lambda: not server.state.pages)
 
 
-def test_history_is_bounded_and_keeps_what_still_sounds(board):
-    board.send(message("long", "start"))
+def test_history_is_bounded_and_keeps_what_still_sounds(state):
+    state.send(message("long", "start"))
     for number in range(1000):
-        board.send(message(number))
-    revision, news = board.news_since(0)
+        state.send(message(number))
+    revision, news = state.news_since(0)
     assert [each["id"] for each in news["events"]] == ["long", *map(str, range(801, 1000))]
     for _ in range(1000):
-        board.send(message("long", "update"))
-    [changed] = board.news_since(revision)[1]["events"]
+        state.send(message("long", "update"))
+    [changed] = state.news_since(revision)[1]["events"]
     assert 10 < len(changed["trail"]) < 100
 
 
-def test_a_page_that_stops_reading_is_dropped_and_holds_nobody_up(server, board, monkeypatch):
+def test_a_page_that_stops_reading_is_dropped_and_holds_nobody_up(server, state, monkeypatch):
     monkeypatch.setattr(server_module, "_STALLED_S", 0.5)
     address = urlsplit(server.url)
     with socket.create_connection((address.hostname, address.port)) as stalled:
@@ -138,9 +139,9 @@ def test_a_page_that_stops_reading_is_dropped_and_holds_nobody_up(server, board,
             b"Connection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
             b"Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
         )
-        until(lambda: board.pages)
-        until(lambda: board.send(message(0, label="x" * 2_000_000)) or not board.pages)
-        board.send(message(0))
+        until(lambda: state.pages)
+        until(lambda: state.send(message(0, label="x" * 2_000_000)) or not state.pages)
+        state.send(message(0))
         with news_socket(server.url) as page:
             assert json.loads(page.recv(30))["events"][0]["label"] == "dog"
 
@@ -168,7 +169,9 @@ def test_a_lost_card_is_shown(card, square_file, tmp_path):
         news = map(json.loads, page)
         assert next(each for each in news if each.get("latency_ms"))["fault"] is None
         (tmp_path / "unplugged").touch()
-        assert "mic" in next(each for each in islice(news, 300) if each["fault"])["fault"]
+        lost = next(each for each in islice(news, 300) if each["fault"])
+    assert "mic" in lost["fault"]
+    assert {each["state"] for each in lost["microphones"]} == {"no audio"}
 
 
 def test_the_view_is_not_even_imported_when_off():
