@@ -1,0 +1,1 @@
+"""The hub: it crosses the compass bearings of several devices into positions."""
