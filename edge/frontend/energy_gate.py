@@ -6,10 +6,11 @@ is analysed, so a sound that it misses is reported late, and never lost.
 
 from collections.abc import Sequence
 from functools import cache
+from operator import gt, mul
 
 import numpy as np
 
-_BAND_HZ = 125  # Narrower bands find a fainter tone, and cost more.
+_BAND_HZ = 250  # Narrower bands find a fainter tone, and cost more.
 _RUMBLE_HZ = 250  # Sound below this is turned down, since it would leak into every band.
 _TAPER = 0.12  # Of a segment. More leaks less, and hides a click near the segment's edge.
 _MOST_MICROPHONES = 4  # More steady the bands' power, and cost more.
@@ -18,7 +19,7 @@ _LEAST_BLOCKS, _FALL = 4, 1.4  # A mean of so many that is so much lower shows a
 _TINY = 1e-15
 # Wider margins open less often for nothing, and leave more faint sounds waiting. They follow the
 # noise, which is less steady where the microphones all hear the same.
-_FIRST_MARGIN, _LEAST_MARGIN, _MOST_MARGIN = 2.4, 2.0, 3.2
+_FIRST_MARGIN, _LEAST_MARGIN, _MOST_MARGIN = 2.0, 1.7, 2.8
 _MARGIN_RISE, _MARGIN_FALL = 1.15, 0.9999
 _BROAD_MARGIN = 1.2  # For the mean of all bands, which is what a faint click raises.
 
@@ -28,7 +29,7 @@ class EnergyGate:
 
     def __init__(self, rate_hz: int, nyquist_hz: float) -> None:
         self._segment = round(rate_hz / _BAND_HZ)
-        self._bands = int(nyquist_hz / _BAND_HZ) - 3  # Converters alias near the top.
+        self._bands = int(nyquist_hz / _BAND_HZ) - 2  # Converters alias near the top.
         self._table = _band_table(self._segment, self._bands)
         self.watch([0])
 
@@ -36,7 +37,8 @@ class EnergyGate:
         """Start afresh, on some of these channels of the stream."""
         self._channels = channels[:: max(1, len(channels) // _MOST_MICROPHONES)][:_MOST_MICROPHONES]
         self._usual = self._limit = np.zeros(self._bands, np.float32)
-        self._broad_weights = self._usual
+        self._limits: list[float] = self._limit.tolist()
+        self._broad_weights = self._limits
         self._margin = np.full(self._bands, _FIRST_MARGIN, np.float32)
         self._powers: list[np.ndarray] = []
         self._learnt = 0
@@ -54,7 +56,8 @@ class EnergyGate:
         parts *= parts
         power = _mean_weights(len(parts)).dot(parts)
         self._powers.append(power)
-        return any((power > self._limit).tolist()) or bool(power.dot(self._broad_weights) > 1)
+        bands = power.tolist()  # After a sleep, two more kinds of numpy call would cost more.
+        return any(map(gt, bands, self._limits)) or sum(map(mul, bands, self._broad_weights)) > 1
 
     def learn(self, was_quiet: bool) -> None:
         """The analysis has caught up, and tells whether the blocks since were background."""
@@ -73,7 +76,8 @@ class EnergyGate:
         margin = np.maximum(self._margin * _MARGIN_FALL ** len(powers), _LEAST_MARGIN)
         self._margin = np.minimum(margin, _MOST_MARGIN)
         self._limit = self._usual * self._margin
-        self._broad_weights = 1 / (self._usual * (_BROAD_MARGIN * self._bands) + _TINY)
+        self._limits = self._limit.tolist()
+        self._broad_weights = (1 / (self._usual * (_BROAD_MARGIN * self._bands) + _TINY)).tolist()
 
 
 def _band_table(segment: int, bands: int) -> np.ndarray:
