@@ -13,7 +13,7 @@ from train.synth import room as simulator
 from train.synth.pickup import Pickup
 
 _EARLY_S = 0.08
-_WALL_GAP_M = 0.1  # A source is drawn in until it is this far inside the room.
+_FURTHEST = 0.92  # Of the way to a wall. A source beyond is drawn in.
 
 
 @dataclass(frozen=True)
@@ -52,25 +52,25 @@ class Room:
     array_place: tuple[float, float] = (0.47, 0.52)  # As shares of the length and the width.
     space: simulator.Space | None = None  # In place of the plain shoebox.
 
-    def hear(self, pickup: Pickup, source: Source, rng: np.random.Generator) -> np.ndarray:
-        """The source and its echo, whose power together is set by its gain."""
+    def add(
+        self, audio: np.ndarray, pickup: Pickup, source: Source, rng: np.random.Generator
+    ) -> None:
+        """Add the source and its echo, whose power together is set by its gain."""
         space = self.space or simulator.Room(self.size_m, self.rt60_s, _EARLY_S)
         array_m = np.append(self.size_m[:2] * self.array_place, self.array_height_m)
 
         def place_m(since_onset_s: float) -> np.ndarray:
             offset_m = source.distance_m * source.direction(since_onset_s)
-            while isinstance(space, simulator.Room) and not self._holds(array_m + offset_m):
-                offset_m *= 0.9
+            if isinstance(space, simulator.Room):
+                free_m = np.where(offset_m > 0, self.size_m - array_m, array_m)
+                offset_m /= max(1, (np.abs(offset_m) / free_m).max() / _FURTHEST)
             return array_m + offset_m
 
         energy = np.square(space.response(pickup, array_m, place_m(0), rng)).sum(axis=1).mean()
         dry = source.samples * (10 ** (source.gain_db / 20) / source.samples.std() / energy**0.5)
-        return space.hear(
-            dry, pickup, array_m, place_m if source.speed_deg_s else place_m(0), rng
-        ).T
-
-    def _holds(self, place_m: np.ndarray) -> bool:
-        return bool(np.minimum(place_m, self.size_m - place_m).min() > _WALL_GAP_M)
+        wet = space.hear(dry, pickup, array_m, place_m if source.speed_deg_s else place_m(0), rng).T
+        target = audio[int(source.onset_s * RATE_HZ) :][: len(wet)]
+        target += wet[: len(target)]
 
 
 def pickup_at(positions_m: Any) -> Pickup:
@@ -90,7 +90,5 @@ def render(
     pickup, rng = pickup_at(positions_m), np.random.default_rng(seed)
     audio = diffuse_noise(positions_m, int(duration_s * RATE_HZ), rng) * 10 ** (-room.snr_db / 20)
     for source in sources:
-        wet = room.hear(pickup, source, rng)
-        target = audio[int(source.onset_s * RATE_HZ) :][: len(wet)]
-        target += wet[: len(target)]
+        room.add(audio, pickup, source, rng)
     return audio * 0.5 / np.abs(audio).max()

@@ -1,1 +1,1 @@
-"""Where sounds come from: noise floor, search, tracking."""
+"""Where sounds come from: SRP-PHAT, association, DOA refinement and track confirmation."""

@@ -1,7 +1,7 @@
 """First-order ambisonics, by intensity.
 
 Each bin's intensity vector points at its source. That direction is turned into the phasors that a
-small tetrahedron would have measured, so the search and the tracker need no second form. All bins
+small tetrahedron would have measured, so SRP-PHAT and the tracker need no second form. All bins
 use one frequency for this, because intensity is as sharp in the bass as in the treble.
 """
 
@@ -11,7 +11,7 @@ from edge.frontend.gcc import PHASOR_BITS
 from edge.frontend.stft import Spectra
 from firmware_config.geometry import VIRTUAL_POSITIONS_M
 
-VIRTUAL_HZ = 1700.0
+VIRTUAL_HZ = 1700.0  # Higher sharpens the virtual beam, and raises its side lobes.
 _XYZ_CHANNELS = {"ambix": [3, 1, 2], "fuma": [1, 2, 3]}  # W comes first in both.
 
 

@@ -7,7 +7,7 @@ from edge.frontend.sums import total
 from edge.localize.beam import Beam
 from edge.localize.block import Block
 from edge.localize.refinement import Refinement, Sighting
-from edge.localize.track import Track
+from edge.localize.track import Steering, Track
 from edge.localize.weights import best_fit, stands_out
 from firmware_config.geometry import Geometry
 
@@ -17,7 +17,7 @@ class Association:
 
     def __init__(self, geometry: Geometry, beam: Beam) -> None:
         self._beam = beam
-        self.gauge = Refinement(geometry, beam) if geometry.rank else None
+        self.refinement = Refinement(geometry, beam) if geometry.rank else None
 
     def follow(
         self, block: Block, tracks: list[Track], salient: np.ndarray
@@ -33,10 +33,14 @@ class Association:
             if rivals := [fits[each] for each in tracks if each.confirmed and each is not track]:
                 rival_fit = best_fit(rivals)
                 own, lead = own * (fit >= rival_fit), lead - rival_fit
+            track.beams.append(Steering(block, steered.summed[index], own, fit))
             weight = own * presence
             if stands_out(float(np.vdot(weight, lead)) / 2, total(weight) / 2):
                 phasors, summed = steered.phasors[index], steered.summed[index]
                 self._hear(track, Sighting(block, phasors, summed, coherence, fit, own))
+            elif track.confirmed and track.has_never_paused and track.is_sustained(block):
+                # A room's standing waves can hide where a held tone comes from.
+                track.hear(block, own, fit)
         return fits
 
     def admit(
@@ -44,10 +48,12 @@ class Association:
     ) -> np.ndarray:
         """Give a new track its first block. Returns its fit."""
         rival_fit = best_fit(rival_fits) if rival_fits else None
-        if self.gauge:
-            track.settle(self.gauge.measure(track, self._sight(block, track, salient, rival_fit)))
+        if self.refinement:
+            coarse = self._sight(block, track, salient, rival_fit)
+            track.settle(self.refinement.measure(track, coarse))
         sighting = self._sight(block, track, salient, rival_fit)
         block.coherences[track] = sighting.coherence
+        track.beams.append(Steering(block, sighting.summed, sighting.own, sighting.fit))
         self._hear(track, sighting)
         if block.background.cold:
             # There was no "before", so the power that does not come from there stands in for it.
@@ -64,6 +70,7 @@ class Association:
         return Sighting(block, phasors, summed, coherence, fit, own)
 
     def _hear(self, track: Track, sighting: Sighting) -> None:
-        track.heard(sighting.block.end_frame, float(np.vdot(sighting.own, sighting.block.power)))
-        if self.gauge and track.needs_step(float(np.vdot(sighting.own, sighting.block.onset))):
-            track.correct(self.gauge.measure(track, sighting))
+        block, own = sighting.block, sighting.own
+        track.spectrum = track.hear(block, own, sighting.fit)
+        if self.refinement and track.needs_step(float(np.vdot(own, block.onset))):
+            track.correct(self.refinement.measure(track, sighting))

@@ -11,7 +11,8 @@ from edge.frontend.stft import Spectra
 from edge.localize.ambisonics import VIRTUAL_HZ, IntensityPhasors
 from firmware_config.geometry import Geometry
 
-_LOWEST_HZ = 120.0
+_LOWEST_HZ = 120.0  # Lower bins tell no direction on most arrays, and hold much rumble.
+_LOWEST_AUDIBLE_HZ = 55.0  # Lower ones hold the leak of a DC offset.
 _HIGHEST_SHARE = 0.95  # Of the Nyquist frequency, above which converters alias.
 _MISMATCH = 0.1  # Loss of coherence that real microphones show even on direct sound.
 
@@ -31,6 +32,7 @@ class Beam:
         hz = np.linspace(0, settings.sample_rate_hz / 2, settings.bins, dtype=np.float32)
         top_hz = _HIGHEST_SHARE * min(settings.sample_rate_hz, source_rate_hz) / 2
         self.band = ((hz >= _LOWEST_HZ) & (hz <= top_hz)).astype(np.float32)
+        self.audible = ((hz >= _LOWEST_AUDIBLE_HZ) & (hz <= top_hz)).astype(np.float32)
         self.to_phasors: Callable[[Spectra], np.ndarray] = phasors
         if geometry.ambisonics:
             self.to_phasors = IntensityPhasors(geometry.ambisonics, geometry.speed_of_sound_m_s)

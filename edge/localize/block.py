@@ -10,7 +10,7 @@ from edge.frontend.noise_floor import SILENCE, Background
 from edge.frontend.stft import Spectra
 from edge.localize.beam import Beam
 
-BLOCK_FRAMES = 4
+BLOCK_FRAMES = 4  # More cost less, and decide later.
 
 
 @dataclass(eq=False)
@@ -23,8 +23,9 @@ class Block:
     beam: Beam = field(init=False)
     end_frame: int = field(init=False)
     background: Background = field(init=False)
-    onset: np.ndarray = field(init=False)  # These two only if it is not quiet: see Onsets.
+    onset: np.ndarray = field(init=False)  # These three only if it is not quiet: see Onsets.
     echo: np.ndarray = field(init=False)
+    fresh: np.ndarray = field(init=False)  # The onsets that stand out from the background.
     coherences: dict[object, np.ndarray] = field(default_factory=dict)
 
     @cached_property

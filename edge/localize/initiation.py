@@ -1,4 +1,6 @@
-"""Start a tentative track from the bins that no other track explains."""
+"""Track initiation: start a tentative track from the bins that no other track explains."""
+
+import math
 
 import numpy as np
 
@@ -11,18 +13,24 @@ from edge.localize.track import Track
 from edge.localize.weights import QUIET_BINS, best_fit
 from firmware_config.geometry import Geometry
 
-_MOST_TENTATIVE = 2
-_ONE_MICROPHONE_BINS = 4.0
-_FEW_BINS, _FAINT = 5.0, 0.75
-_CLAIM_FROM_FIT, _CLAIM_SLOPE = 0.3, 3.0
+_OUSTS = 6.0  # So many times a tentative track's power takes its place. Lower searches more often.
+MOST_TENTATIVE = 2  # More find a source amid echoes sooner, and steer more beams.
+_ONE_MICROPHONE_BINS = 4.0  # Fewer hear fainter sounds, and more of the noise.
+_FEW_BINS, _FAINT = 3.0, 0.75  # Lower values search for fainter sounds, and more often in vain.
+_CLAIM_FROM_FIT, _CLAIM_SLOPE = (
+    0.3,
+    3.0,
+)  # Lower leaves less echo to search, and less of a neighbour.
 _STRAY_SHARE = 0.15  # So many of a source's own onsets fit it badly.
-_APART = 0.4  # In radians, as the array sees them.
+_APART = 0.4  # In radians, as the array sees them. Lower splits one source in two more often.
+_KEEP_CLUTTER = 0.992  # For each frame. Higher remembers rain for longer after it has stopped.
 
 
 class Initiation:
     def __init__(self, geometry: Geometry, beam: Beam) -> None:
         self._geometry = geometry
         self._search = SrpPhat(geometry, beam) if geometry.rank else None
+        self._clutter, self._last_frame = 0.0, 0  # A fading count of the tracks started.
 
     def rest(self) -> None:
         if self._search:
@@ -45,6 +53,10 @@ class Initiation:
             return None
         self.rest()
         track.may_be_hum = hum.is_suspect(track, block, geometry, candidate.undelayed)
+        self._clutter *= _KEEP_CLUTTER ** abs(block.end_frame - self._last_frame)
+        self._clutter, self._last_frame = self._clutter + 1, block.end_frame
+        clutter = math.log(self._clutter)
+        track.features.at_birth = [candidate.undelayed, candidate.runner_up, clutter]
         return track
 
     def _scan(
@@ -54,7 +66,9 @@ class Initiation:
         bins = total(weight)
         # A fan's noise throws up a few faint bins now and then, and they do point at the fan.
         faint = bins < QUIET_BINS or (bins < _FEW_BINS and np.maximum.reduce(weight, None) < _FAINT)
-        crowded = sum(not each.confirmed for each in fits) == _MOST_TENTATIVE
+        waiting = [each.new_power for each in fits if not each.confirmed]
+        is_full = len(waiting) >= MOST_TENTATIVE
+        crowded = is_full and np.vdot(weight, block.power) < _OUSTS * max(waiting)
         if faint or crowded or bins < _STRAY_SHARE * total(fresh):
             search.forget()
             return None

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterable
 
-_KEEP_STILL = 0.995
-_KEEP_LINE = 0.8
-_KEEP_ERRORS = 0.9
-_SLOPE_DOUBT = 3.0  # Blocks squared: shrinks a slope that rests on a short stretch.
+_KEEP_STILL = 0.995  # Higher steadies a still source, and follows a creeping one later.
+_KEEP_LINE = 0.8  # Higher steadies a moving source, and lags in a turn.
+_KEEP_ERRORS = 0.9  # Higher changes between the two less often, and later.
+_SLOPE_DOUBT = 1.5  # Blocks squared: shrinks a slope that rests on a short stretch.
 _MOVING_BELOW = 0.65  # The line's prediction error, as a share of the mean's.
-_ERROR_DOUBT = 0.002
-_COAST_BLOCKS = 16
+_ERROR_DOUBT = 0.002  # Radians squared. Higher takes more of a slow movement for noise.
+_SURE_INFORMATION = 6.0  # A measurement counts no more on the line. Lower evens out more noise.
+_ASTRAY = 0.06  # In radians. Lower measures more still sources in every block.
+_COAST_BLOCKS = 16  # Longer finds a mover again after a longer pause, unless it has stopped.
 
 
 class Motion:
@@ -20,11 +22,11 @@ class Motion:
 
     def __init__(self, position: Iterable[float], information: float) -> None:
         self.position = self._mean = self._centre = list(position)
-        self._mean_weight, self._line_weight = information, math.sqrt(information)
+        self._mean_weight, self._line_weight = information, _evened(information)
         self._covariance = [0.0] * len(self.position)
         self._centre_age = self._time_spread = 0.0
         self._mean_error = self._line_error = self._error_weight = 0.0
-        self.moving = False
+        self.moving = self.may_be_moving = False
 
     @property
     def information(self) -> float:
@@ -39,14 +41,16 @@ class Motion:
         return self.moving
 
     def update(self, position: Iterable[float], information: float) -> None:
-        # One sharp onset may rightly decide the mean, but it must not hide a movement.
-        measured, evened = list(position), math.sqrt(information)
+        measured, evened = list(position), _evened(information)
         from_mean, from_line = math.dist(measured, self._mean), math.dist(measured, self._on_line())
         self._mean_error = self._mean_error * _KEEP_ERRORS + evened * from_mean**2
         self._line_error = self._line_error * _KEEP_ERRORS + evened * from_line**2
         self._error_weight = self._error_weight * _KEEP_ERRORS + evened
         doubt = _ERROR_DOUBT * self._error_weight
         self.moving = self._line_error + doubt < _MOVING_BELOW * self._mean_error
+        self.may_be_moving = self.moving or (
+            from_line < from_mean - _ASTRAY / 4 and from_mean > _ASTRAY
+        )
 
         self._mean_weight = self._mean_weight * _KEEP_STILL + information
         self._mean = _towards(self._mean, measured, information / self._mean_weight)
@@ -74,6 +78,11 @@ class Motion:
             centre + covariance * reach
             for centre, covariance in zip(self._centre, self._covariance, strict=True)
         ]
+
+
+def _evened(information: float) -> float:
+    """One sharp onset may rightly decide the mean, but it must not hide a movement."""
+    return math.sqrt(min(information, _SURE_INFORMATION))
 
 
 def _towards(start: list[float], end: list[float], share: float) -> list[float]:

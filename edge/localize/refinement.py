@@ -1,4 +1,4 @@
-"""Measure how far a track's aim is from its source. tools/fit_gauge.py fits the weights."""
+"""DOA refinement: how far a track's aim is from its source. See tools/recipes/localiser.py."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.frontend.gcc import CROSS_BITS
-from edge.frontend.sums import ones
+from edge.frontend.sums import ones, total
 from edge.localize.beam import Beam
 from edge.localize.block import BLOCK_FRAMES, Block
 from edge.localize.track import Step, Track
 from firmware_config.geometry import Geometry
 
 WEIGHTS_PATH = Path(__file__).with_name("refinement.npz")
-LEAST_CUE = 1e-3
-KEEP_REPEATS = 0.95
+LEAST_CUE = 1e-3  # Under the logs. Lower tells cleaner bins apart, which real arrays never give.
+KEEP_REPEATS = 0.95  # Higher trusts a held tone less, and a moving one too.
 MISFIT_CUE, FIT_CUE = 2, 3  # The rows that hang on the aim. See `Refinement.cues`.
-_MOST_ECHO = 8.0
+_MOST_ECHO = 8.0  # A bin with more echo than this is worth no less.
 _LARGEST_PHASE = 20.0  # The fit met no wider array.
 
 
@@ -89,7 +89,9 @@ class Refinement:
             aim + (offset + aim * pull) / information
             for aim, offset in zip(track.aim_seen, offsets, strict=True)
         ]
-        return Step(position, information, blur / information)
+        counts = self._counts[2]
+        misfit = 1 - float(np.vdot(counts, sighting.coherence)) / (total(counts) + 1e-9)
+        return Step(position, information, blur / information, misfit)
 
     def _fill_cues(self, sighting: Sighting) -> np.ndarray:
         cues, counts, own = self.cues, self._counts, sighting.own

@@ -1,4 +1,4 @@
-"""Scan every direction for a new source: weighted GCC-PHAT, steered by the geometry."""
+"""SRP-PHAT: scan every direction for a new source, by weighted GCC-PHAT between the pairs."""
 
 from collections import deque
 from typing import NamedTuple
@@ -12,16 +12,18 @@ from firmware_config.geometry import Geometry
 
 _MOST_WAVELENGTHS = 6.0  # Across the array. Higher frequencies would need a far finer grid.
 _MOST_PAIRS = 28  # As eight microphones have. More would add little but cost.
-_LAGS_PER_PERIOD = 10
-_DIFFUSE_SHARE = 0.6
-_KEEP = 0.7
-_ONSET_SHARE = 0.15
+_LAGS_PER_PERIOD = 10  # More give a truer peak, and a larger table.
+_DIFFUSE_SHARE = 0.6  # More takes out more echo, and more of a source overhead.
+_KEEP = 0.7  # Higher finds a fainter source, and a short one less well.
+_ONSET_SHARE = 0.15  # Lower dates the onset further back, into noise too.
+_MAIN_LOBE_COSINE = 0.88  # A peak further off than this, 28 degrees, is another answer.
 
 
 class Candidate(NamedTuple):
     direction: np.ndarray
     blocks_ago: int  # When it began.
     undelayed: bool  # Whether the same signal on all channels would explain it as well.
+    runner_up: float = 0.0  # The highest peak elsewhere, as a share of this one.
 
 
 class SrpPhat:
@@ -81,7 +83,9 @@ class SrpPhat:
                 break
             blocks_ago += 1
         undelayed = correlations[:, correlations.shape[1] // 2].sum() > 0.9 * response[best]
-        return Candidate(self._directions[best], blocks_ago, bool(undelayed))
+        direction = self._directions[best]
+        elsewhere = self._scores * (self._directions.dot(direction) < _MAIN_LOBE_COSINE)
+        return Candidate(direction, blocks_ago, bool(undelayed), float(elsewhere.max()) / score)
 
 
 def _grid(geometry: Geometry, spacing: float) -> np.ndarray:

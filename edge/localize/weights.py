@@ -8,7 +8,8 @@ from edge.localize.block import BLOCK_FRAMES
 
 QUIET_BINS = 1.5  # A block with less salience than this, in all, holds nothing to locate.
 _ECHO_DECAY = 0.7  # Per frame: about 100 dB a second.
-_ECHO_MARGIN = 2.2
+_ECHO_MARGIN = 2.2  # Wider lets less echo through, and fewer of a soft sound's bins.
+# Lower values hear fainter sources, and keep tracks alive on more echo.
 _LEAST_SCORE, _SPREAD, _LEAST_SHARE = 1.0, 0.6, 0.1
 
 

@@ -1,11 +1,15 @@
 """Arrays, scenes and checks that many tests share."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from edge import Listener
 from edge.demo.sounds import hiss
 from firmware_config.array import Array
 from firmware_config.geometry import angle_deg, unit_vector
+from tools.recipes.localiser_scenes import Scene
+from tools.recipes.tracked_scene import SETTINGS, TrackedScene
 from tools.scenes import Room, Source, render
 
 SQUARE = 0.032 * unit_vector(np.array([180, -90, 0, 90]), 0)
@@ -31,6 +35,33 @@ def hear(positions, audio, **options):
     """The `end` message of each event, in order of onset."""
     with Listener(array_of(positions), **options) as listener:
         return ends(listener.process(audio) + listener.flush())
+
+
+def follow(positions, audio):
+    """What the tracker alone makes of it: for each track, in order, its `Followed`."""
+    scene, found = TrackedScene(Scene(array_of(positions), audio, [])), {}
+    for _ in scene.run():
+        for track in scene.tracker.sources:
+            followed = found.setdefault(track, Followed(scene.now_s))
+            followed.onset_s = track.onset_frame * SETTINGS.hop_s
+            if not track.silent_blocks:
+                azimuth = scene.geometry.angles_deg(track.reported)[0] if track.is_located else None
+                followed.azimuths[scene.now_s] = followed.azimuth = azimuth
+                followed.offset_s = scene.now_s
+    return list(found.values())
+
+
+@dataclass
+class Followed:
+    confirmed_s: float
+    onset_s: float = 0.0
+    offset_s: float = 0.0
+    azimuth: float | None = None
+    azimuths: dict = field(default_factory=dict)  # By time, while it was heard.
+
+
+def apart_deg(first, second):
+    return abs((first - second + 180) % 360 - 180)
 
 
 def ends(messages):

@@ -137,8 +137,8 @@ class Room(Space):
 class Wall(NamedTuple):
     """An endless plane, such as the ground or a house front."""
 
-    point_m: Sequence[float]
-    normal: Sequence[float]  # A unit vector.
+    point_m: Sequence[float] | np.ndarray
+    normal: Sequence[float] | np.ndarray  # A unit vector.
     reflection: float = 0.8  # Of the amplitude.
 
 
@@ -156,12 +156,13 @@ class Outdoors(Space):
     def _waves(
         self, array_m: np.ndarray, source_m: np.ndarray, speed_m_s: float, rng: np.random.Generator
     ) -> Waves:
-        images_m = [
-            source_m - 2 * np.dot(source_m - point_m, normal) * np.array(normal)
-            for point_m, normal, _ in self.walls
-        ]
-        reflections = np.array([1.0, *(wall.reflection for wall in self.walls)])
-        return _from_images(np.array([source_m, *images_m]) - array_m, reflections, speed_m_s)
+        images_m, reflections = [source_m], [1.0]
+        for point_m, normal, reflection in self.walls:
+            height_m = np.dot(source_m - point_m, normal)
+            if height_m * np.dot(array_m - point_m, normal) >= 0:  # One between them casts no echo.
+                images_m.append(source_m - 2 * height_m * np.array(normal))
+                reflections.append(reflection)
+        return _from_images(np.array(images_m) - array_m, np.array(reflections), speed_m_s)
 
     def _tail(self, pickup: Pickup, distance_m: float, rng: np.random.Generator) -> np.ndarray:
         return _decaying_noise(pickup, self.rt60_s, 10 ** (self.scatter_db / 10), rng)

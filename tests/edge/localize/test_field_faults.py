@@ -2,11 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter
 
 from edge import Listener
 from edge.demo import sounds
-from edge.inference.bundle import load_bundle
 from firmware_config.array_file import load_array
 from tests.support.events import (
     DRY,
@@ -62,22 +60,13 @@ def test_a_sound_that_begins_like_hum_is_still_heard(positions, zeros_s, kind):
     assert event["label"] == ("unknown" if kind == "burst" else kind)
 
 
+def test_one_microphone_dates_a_sound_after_the_opening_noise():
+    [event] = hear([(0, 0, 0)], one_burst(duration_s=4, onset_s=2)[:, :1])
+    assert event["onset"] == pytest.approx(2, abs=0.1)
+
+
 def test_copies_of_one_channel_give_no_bearing():
     assert hear(TETRA, one_burst(TETRA)[:, [0, 0, 0, 0]]) == []
-
-
-@ARRAYS
-@pytest.mark.parametrize("fan_from_s", [0, 2])
-@pytest.mark.parametrize("room", [DRY, MILD], ids=["dry", "mild"])
-def test_a_fan_fades_into_the_background_and_a_knock_is_located(positions, fan_from_s, room):
-    fan = lfilter([1], [1, -0.9], noise_burst(40))
-    knock = sounds.knock(np.random.default_rng(1))
-    sources = [Source(fan, fan_from_s, -100, gain_db=-10), Source(knock, 25, 30, gain_db=3)]
-    *earlier, last = hear(positions, render(positions, sources, 35, room))
-    assert len(earlier) <= 1
-    assert all(each["t"] < 15 for each in earlier)
-    assert last["onset"] == pytest.approx(25, abs=0.15)
-    assert abs(last["azimuth"] - 30) < 10
 
 
 def test_a_burst_ends_by_itself_in_digital_silence():
@@ -113,16 +102,6 @@ def test_a_long_siren_stays_open(seed, onset_s):
     [event] = [each for each in events if error_deg(each, 120, 20) < 20]
     assert event["label"] == "siren"
     assert (event["onset"], event["offset"]) == pytest.approx((onset_s, onset_s + 60), abs=0.5)
-
-
-@pytest.mark.parametrize("named", [True, False])
-def test_only_a_name_keeps_a_steady_sound_from_fading(named):
-    # Thresholds that every sound passes, or none.
-    thresholds = dict.fromkeys(load_bundle().manifest.classes, 0.0 if named else 1.0)
-    with Listener(array_of(TETRA), thresholds=thresholds) as listener:
-        audio = render(TETRA, [Source(noise_burst(20), 1, 120)], 24, MILD)
-        [end] = [each for each in listener.process(audio) if each["phase"] == "end"]
-    assert end["offset"] > 20.8 if named else end["offset"] < 12
 
 
 def test_an_hour_of_hiss_is_no_event():

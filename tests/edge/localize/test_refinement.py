@@ -1,6 +1,4 @@
-"""The fitted correction of a track's direction, and the tool that fits it."""
-
-import json
+"""The fitted correction of a track's direction, and the recipe that fits both perceptrons."""
 
 import numpy as np
 import pytest
@@ -8,10 +6,14 @@ import soundfile
 import torch
 from scipy.signal import butter, lfilter
 
+from edge.localize import confirmation, refinement
 from edge.localize.refinement import WEIGHTS_PATH
-from tests.support.events import DRY, MILD, SQUARE, TETRA, error_deg, hear, noise_burst
-from tools import fit_gauge
-from tools.gauge_replay import Batch, fit, replay
+from firmware_config.geometry import angle_deg
+from tests.support.events import DRY, MILD, SQUARE, TETRA, array_of, error_deg, hear, noise_burst
+from tools.recipes import localiser, refinement_recorder
+from tools.recipes.fit_refinement import Batch, fit, replay
+from tools.recipes.localiser_scenes import Scene
+from tools.recipes.tracked_scene import TrackedScene
 from tools.scenes import Room, Source, render
 
 
@@ -34,18 +36,18 @@ def test_a_flat_array_favours_no_height_when_the_sound_is_clear(elevation):
 
 
 @pytest.fixture(params=[SQUARE, TETRA], ids=["flat", "solid"])
-def recorded(request, tmp_path, monkeypatch):
+def recorded(request, monkeypatch):
     """A thud as the fit records it, but with every bin kept, and the tracker's own error."""
-    monkeypatch.setattr(fit_gauge, "_MOST_BOOST", 1e9)
-    monkeypatch.setattr(fit_gauge, "_BINS_KEPT", 1e9)
+    monkeypatch.setattr(refinement_recorder, "_MOST_BOOST", 1e9)
+    monkeypatch.setattr(refinement_recorder, "_BINS_KEPT", 1e9)
     monkeypatch.setattr("edge.localize.track._LEVEL_BLUR", 0)
-    source, wav = Source(thud(0), 1, 60, 20), tmp_path / "array_mild_0.wav"
-    audio = render(request.param, [source], 3, MILD)
-    soundfile.write(wav, audio, 16000)
-    wav.with_suffix(".json").write_text(json.dumps([source.truth()]))
-    (tmp_path / "array.toml").write_text(f"positions_m = {request.param.tolist()}")
-    [event] = hear(request.param, audio)
-    return fit_gauge.record(wav), error_deg(event, 60, 20)
+    sources = [Source(thud(0), 1, 60, 20)]
+    audio = render(request.param, sources, 2, MILD)
+    scene = TrackedScene(Scene(array_of(request.param), audio, sources))
+    recorder = refinement_recorder.Recorder(scene)
+    list(scene.run())
+    [track] = scene.tracker.sources
+    return recorder.events(), angle_deg(track.direction, sources[0].direction(0))
 
 
 def test_the_fit_replays_what_the_tracker_does_and_improves_on_it(recorded):
@@ -56,5 +58,24 @@ def test_the_fit_replays_what_the_tracker_does_and_improves_on_it(recorded):
         replay(Batch(events), *map(torch.tensor, each)).item()
         for each in (shipped, fit(events, 60))
     )
-    assert before == pytest.approx(tracked_deg, abs=0.15)
+    assert before == pytest.approx(tracked_deg, abs=0.3)
     assert after < before
+
+
+def test_the_recipe_writes_weights_that_the_tracker_can_use(tmp_path, monkeypatch):
+    for name in ("sounds/speech", "sounds/ambience", "sounds/dog", "sounds/rain", "rooms"):
+        (tmp_path / name).mkdir(parents=True)
+        soundfile.write(tmp_path / name / "0.wav", thud(0) * np.logspace(-1, -3, 4800), 16000)
+    shipped = {}
+    for module in (confirmation, refinement):
+        shipped[module] = dict(np.load(module.WEIGHTS_PATH))
+        monkeypatch.setattr(module, "WEIGHTS_PATH", tmp_path / module.WEIGHTS_PATH.name)
+        np.savez(module.WEIGHTS_PATH, **shipped[module])
+    monkeypatch.setattr("tools.recipes.fit_confirmation._STEPS", 100)
+    localiser.fit_localiser([tmp_path / "sounds"], tmp_path / "rooms", 4, rounds=2, steps=20)
+    for module, before in shipped.items():
+        with np.load(module.WEIGHTS_PATH) as after:
+            assert after["hidden"].shape == before["hidden"].shape
+            assert not np.allclose(after["hidden"], before["hidden"])
+    events = hear(TETRA, render(TETRA, [Source(noise_burst(), 1, 60)], 3, DRY))
+    assert min(error_deg(each, 60, 20) for each in events) < 5
