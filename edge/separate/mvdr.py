@@ -12,7 +12,7 @@ _KEEP = 0.9975  # A frame, so about 6 s. Longer cancels more, and follows a chan
 _LOADING = 1e-3  # More is steadier, and cancels less.
 _REFIT_FRAMES = 32  # Fitting is the main cost. Fewer cancels a new rival sooner.
 _AIM_COSINE = np.cos(np.radians(2))  # A smaller turn is not worth new steering.
-_TURN_FORGETS = 2  # More follows a moving source sooner, but loses more to a jittery direction.
+_TURN_FORGETS = 5  # More follows a moving source sooner, but loses more to a jittery direction.
 _TINY = 1e-18
 
 
@@ -26,12 +26,12 @@ class Mvdr:
         self._waiting_frames = self._due_frames = 0
 
     def aim(self, direction: np.ndarray) -> None:
-        """What was learnt of the source's path fades as far as each bin can tell that it moved."""
+        """What was learnt fades, as far as each bin can tell that the source has moved."""
         if direction.dot(self._direction) < _AIM_COSINE:
             before = self._wave
             self._steer(direction)
-            alike = np.abs((before.conj() * self._wave).sum(axis=1)) ** (2 * _TURN_FORGETS)
-            self._covariances[:, 0] *= alike[:, None, None]
+            turn = np.arccos(np.abs((before.conj() * self._wave).sum(axis=1)).clip(0, 1))
+            self._covariances *= np.exp(-_TURN_FORGETS * turn)[:, None, None, None]
 
     def matched_power(self, whitened: np.ndarray) -> np.ndarray:
         """(frames, bins): the power that a plane wave from the source would explain."""

@@ -6,6 +6,7 @@ from math import ceil
 
 import numpy as np
 
+from edge.frontend.dft import OFFSET_BINS
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stft import Spectra
 from edge.localize.block import BLOCK_FRAMES, Block
@@ -87,6 +88,7 @@ class Separator:
                 spectrum *= np.maximum(np.sqrt(mask), _LEAST_GAIN)
             else:  # With no direction, the first channel is all there is to give.
                 spectrum = spectra.mantissa[:, 0] * np.ldexp(1.0, spectra.exponent)[:, None]
+            spectrum[:, :OFFSET_BINS] = 0  # A DC offset would dwarf a faint sound.
             audio[track] = self._synthesis[track](spectrum)
         return audio
 

@@ -57,9 +57,10 @@ def test_each_of_two_talkers_comes_out_alone(name):
 
 def test_one_microphone_gives_its_own_samples_from_a_second_before_the_onset():
     audio = one_burst(duration_s=10, onset_s=8)[:, :1]
-    [samples] = separated(audio, array_of([[0, 0, 0]]))[0].values()
+    [samples] = separated(audio + 0.3, array_of([[0, 0, 0]]))[0].values()
     assert not samples[:108000].any()
-    assert samples[112000:140000] == pytest.approx(audio[112000:140000, 0], abs=1e-4)
+    error = samples[112000:140000] - audio[112000:140000, 0]  # Its rumble and offset are gone.
+    assert np.square(error).mean() < audio[112000:140000].var() / 100
 
 
 @pytest.mark.parametrize("rate_hz", [16000, 44100])
@@ -87,6 +88,12 @@ def test_the_audio_goes_on_when_a_microphone_dies():
     audio[40000:, 1] = 0
     [samples] = separated(audio, array_of(SQUARE))[0].values()
     assert samples[60000:76000].std() == pytest.approx(audio[60000:76000, 0].std(), rel=0.3)
+
+
+def test_a_moving_source_keeps_its_level():
+    audio = render(SQUARE, [Source(noise_burst(5), 1, 0, speed_deg_s=40)], 6, DRY)
+    samples = max(separated(audio, array_of(SQUARE))[0].values(), key=np.std)
+    assert samples[64000:88000].std() > 0.6 * audio[64000:88000].std()
 
 
 def test_no_audio_is_made_unless_asked_for():
