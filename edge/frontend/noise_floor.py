@@ -35,13 +35,14 @@ class Background(NamedTuple):
 class NoiseFloor:
     """Falls at once, and rises to a steady sound within MEMORY_BLOCKS (about 5 s)."""
 
-    def __init__(self, bins: int) -> None:
+    def __init__(self, bins: int, microphones: int = 2) -> None:
         self._bins, self._zero_blocks = bins, 0
+        self._first_margin = _FIRST_MARGIN * max(1, 2 / microphones)
         self._restart()
 
     def _restart(self) -> None:
         bins, self._blocks = self._bins, 0
-        self._margin, self._window_end = _FIRST_MARGIN, MEMORY_BLOCKS // _WINDOWS
+        self._margin, self._window_end = self._first_margin, MEMORY_BLOCKS // _WINDOWS
         self._smoothed = np.zeros(bins, np.float32)
         # Over the whole memory, and over the window that is being filled.
         self._least = np.full((2, bins), np.inf, np.float32)

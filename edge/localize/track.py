@@ -21,6 +21,7 @@ PAUSE_BLOCKS = 3  # Fewer take a steady sound's flicker for a pause; more miss r
 _LEVEL_BLUR = 0.03  # Level sources are commoner than in the fit, so a clear one stays level.
 _REPORTED_COAST_BLOCKS = 3  # More follow a mover through a pause, and overshoot where it stops.
 _KNOWN_STEPS, _STEP_BLOCKS, _SWELL = 3, 2, 1.5  # Fewer steps cost less, and blur a little.
+_LONG_STEPS = 8  # For each so many it waits a block more, up to twice. Fewer see a move later.
 _AIM_SLACK_M = 0.003  # Of path across the array: a fifth of a radian at 4 kHz.
 _SUSTAINED = 0.5  # Of its power, in every frame. Lower also passes noise, and slow echo.
 _KEEP_NEW_POWER = 0.8  # Higher keeps a track's place through longer lulls.
@@ -94,7 +95,7 @@ class Track:
     def go_on_as(self, located: "Track") -> None:
         """A sound that had no direction has been found to have one."""
         kept = {"onset_frame": self.onset_frame, "before": self.before}
-        vars(self).update(vars(located) | kept)
+        vars(self).update(vars(located) | kept | {"confirmed": True, "may_be_hum": False})
 
     def background(self, current: Background) -> Background:
         """What it must stand out from. However steady it is, it does not sink into that."""
@@ -144,10 +145,11 @@ class Track:
         return total(lasting) > _SUSTAINED * total(spectrum)
 
     def needs_step(self, onsets: float) -> bool:
-        """A known, still source is measured in every other block, or as it swells."""
+        """A known, still source is measured only now and then, or as it swells."""
         swells, self._onsets = onsets > self._onsets * _SWELL, onsets
         known = self._steps >= _KNOWN_STEPS and not self._motion.may_be_moving
-        return swells or not known or self.age_blocks - self._stepped_at >= _STEP_BLOCKS
+        wait_blocks = _STEP_BLOCKS + min(2, self._steps // _LONG_STEPS)
+        return swells or not known or self.age_blocks - self._stepped_at >= wait_blocks
 
     def correct(self, step: Step) -> None:
         self._steps, self._stepped_at = self._steps + 1, self.age_blocks

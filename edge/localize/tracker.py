@@ -19,7 +19,7 @@ from edge.localize.initiation import MOST_TENTATIVE, Initiation
 from edge.localize.slow_rise import SlowRise
 from edge.localize.track import PAUSE_BLOCKS, Track
 from edge.localize.unlocated import Unlocated
-from edge.localize.weights import QUIET_BINS, Onsets, salience, stands_out
+from edge.localize.weights import QUIET_BINS, Onsets, salience
 from firmware_config.geometry import Geometry
 
 MOST_SOURCES = 3
@@ -31,13 +31,11 @@ _YIELD_BLOCKS = 4  # A source silent for this long gives its place to a fourth.
 _YIELD_POWER = 3.0  # So does one whose onsets are so many times weaker. Lower swaps more often.
 _STEADY_WORTH = 1e-4  # Of its power, so that the faintest steady source is the first to yield.
 _MERGED = 0.3  # In radians, as the array sees them. Lower tells closer sources apart, and echoes.
-_LOCATED_LATE_BLOCKS = 16  # A direction found this soon is that of the sound which had none.
 
 
 class Tracker:
     sources: list[Track]
     _tentative: list[Track]
-    _no_direction: Track | None  # The one source, if any, that could not be located.
     _fits: dict[Track, np.ndarray]
 
     def __init__(self, geometry: Geometry, settings: FrontEndSettings, source_rate_hz: int) -> None:
@@ -55,8 +53,9 @@ class Tracker:
     def use(self, geometry: Geometry) -> None:
         """Go on with other microphones. A source ends only if they could prove it elsewhere."""
         self._floor.widen(self.beam.microphones / len(geometry.positions_m))
+        unlocated = self._unlocated.track
         self._build(geometry)
-        self._tentative = []
+        self._tentative, self._unlocated.track = [], unlocated
         self._keep([track for track in self.sources if track.found_with_rank >= geometry.rank])
         for track in self.sources:
             track.use(geometry)
@@ -73,13 +72,17 @@ class Tracker:
                 other.before = other.before.scaled(rise)
 
     def reset(self) -> None:
-        self._floor, self._onsets = NoiseFloor(self._bins), Onsets(self._bins)
+        self._floor, self._onsets = (
+            NoiseFloor(self._bins, self.beam.microphones),
+            Onsets(self._bins),
+        )
         self._glitches, self._slow_rise = Glitches(self.beam), SlowRise(self.beam)
         self.interrupt()
 
     def interrupt(self) -> None:
         """Drop every track and count frames from 0 again, but keep the noise floor."""
-        self.sources, self._tentative, self._no_direction = [], [], None
+        self._keep([])
+        self._tentative = []
         self._end_frame, self._gain_steps.quiet = 0, None
         self.confirmation.reset()
         self._rest()
@@ -106,7 +109,7 @@ class Tracker:
         if max(bins_above) < QUIET_BINS:
             self._rest()
         else:
-            self._listen(block, dict(zip(tracks, salient[1:], strict=True)), salient)
+            self._listen(block, tracks, salient, bins_above[0])
         if self.sources or self._tentative:
             self._confirm(block)
             self._prune(block)
@@ -139,20 +142,22 @@ class Tracker:
         self._unlocated.rest()
         self.confirmation.rest()
 
-    def _listen(self, block: Block, own: dict[Track, np.ndarray], salient: np.ndarray) -> None:
+    def _listen(self, block: Block, tracks: list[Track], salient: np.ndarray, bins: float) -> None:
         self._resting, slow_rise = False, self._slow_rise.is_searching
         block.onset, block.echo = self._onsets.weigh(block.power), self._onsets.echo
         block.fresh = block.onset * salient[0]
         # A faint sound on its own has no echo to speak of, and needs all its bins.
-        is_faint = not self.sources and total(salient[0]) < _FAINT_BINS
+        is_faint = not self.sources and bins < _FAINT_BINS
         sought = salient[0] if is_faint or slow_rise else block.fresh
         sought_bins = total(sought)
         if sought_bins > _BUSY_BINS:
             for track in self.sources:
                 track.absence_blocks -= _BUSY_PATIENCE
-        unlocated_own = own.pop(self._no_direction) if self._no_direction else salient[0]
-        located = np.array(list(own.values())) if self._no_direction else salient[1:]
-        fits = self._fits = self.association.follow(block, list(own), located) if own else {}
+        own = salient[1:]
+        if self._unlocated.track:
+            own = np.delete(own, tracks.index(self._unlocated.track), axis=0)
+            tracks = [each for each in tracks if each is not self._unlocated.track]
+        fits = self._fits = self.association.follow(block, tracks, own) if tracks else {}
         if sought_bins < QUIET_BINS:
             self._initiation.rest()
         elif newcomer := self._initiation.find(block, sought, fits):
@@ -163,51 +168,21 @@ class Tracker:
         for track in self._tentative:
             if track.may_be_hum:
                 hum.clear_if_changed(track, block, salient[0])
-        self._listen_without_direction(block, salient[0], unlocated_own)
-
-    def _listen_without_direction(self, block: Block, salient: np.ndarray, own: np.ndarray) -> None:
-        track, held = self._no_direction, None
-        if power := sum(each.power for each in self._fits if self._explains(each, block, salient)):
-            self._unlocated.rest(power)
-        else:
-            background = track.before if track else self._background
-            held = self._unlocated.held(block, background, is_alone=self.sources in ([], [track]))
-        if held is not None:
-            track = track or self._unlocated.start(block)
-            track.spectrum = held[None]
-        elif not (track and track.is_sustained(block)):
-            return
-        track.hear(block, own if track.confirmed and not power else own * (track.spectrum > 0))
-        if not track.confirmed:
-            track.new_power = track.power
-            self._no_direction = track if self._admit(track) else None
-
-    def _explains(self, track: Track, block: Block, salient: np.ndarray) -> bool:
-        """Whether it is a source, and what stands out in this block is its sound."""
-        if track.silent_blocks or not track.has_passed:
-            return False
-        if not track.is_steady:
-            return True
-        return stands_out(float(np.vdot(salient, self._fits[track])), total(salient))
+        unplaced = self._unlocated.listen(block, self._background, salient[0], fits)
+        if unplaced and self._admit(unplaced):
+            self._unlocated.track = unplaced
 
     def _confirm(self, block: Block) -> None:
         for track in list(self._tentative):
             ready = hum.has_stopped(track, block) if track.may_be_hum else not track.silent_blocks
-            passed = track.has_passed and ready
-            if (
-                passed
-                and self._no_direction
-                and self._no_direction.age_blocks < _LOCATED_LATE_BLOCKS
-            ):
-                track.confirmed, track.may_be_hum = True, False
-                self._no_direction.go_on_as(track)
-                self._no_direction = None
-            elif not (passed and self._admit(track)) and not hum.is_background(track, block):
-                continue
-            self._tentative.remove(track)
+            is_placed = ready and track.has_passed and self._admit(track)
+            if is_placed or hum.is_background(track, block):
+                self._tentative.remove(track)
 
     def _admit(self, track: Track) -> bool:
         """Make it a source, if there is a place or another has less claim to one."""
+        if self._unlocated.hand_over(track):
+            return True
         if any(self._are_one(track, source) for source in self.sources):
             return False
         if len(self.sources) == MOST_SOURCES:
@@ -237,8 +212,8 @@ class Tracker:
 
     def _keep(self, sources: list[Track]) -> None:
         self.sources = sources
-        if self._no_direction not in sources:
-            self._no_direction = None
+        if self._unlocated.track not in sources:
+            self._unlocated.track = None
 
 
 def _claim(source: Track) -> float:

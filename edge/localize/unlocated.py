@@ -10,10 +10,12 @@ from edge.localize import hum
 from edge.localize.beam import Beam
 from edge.localize.block import BLOCK_FRAMES, Block
 from edge.localize.track import Track
+from edge.localize.weights import salience, stands_out
 from firmware_config.geometry import Geometry
 
 _HELD_BLOCKS = 3  # Fewer take shorter sounds, raindrops too, and leave less time to locate one.
 _HELD_BESIDE_BLOCKS = 6  # The same beside a source. Fewer take its vowels; more miss a beep.
+_LOCATED_LATE_BLOCKS = 16  # Longer joins more sounds to their late direction, or to another's.
 _CLEAR = (
     6.0  # Each bin's least power over the ceiling. Lower takes more of the background's swells.
 )
@@ -27,18 +29,50 @@ class Unlocated:
     def __init__(self, geometry: Geometry, beam: Beam) -> None:
         self._geometry, self._beam = geometry, beam
         self._least: deque[np.ndarray] = deque(maxlen=_HELD_BESIDE_BLOCKS)
-        self._echo_power, self._held_blocks = 0.0, _HELD_BLOCKS
+        self._echo_power = 0.0
+        self.track: Track | None = None  # There is one at most, since none could be told from it.
 
     def rest(self, explained_power: float = 0.0) -> None:
         """In this block nothing stood out, or only sources with so much power."""
         self._least.clear()
         self._echo_power = max(self._echo_power * _ECHO_KEEP, explained_power)
 
-    def held(self, block: Block, background: Background, is_alone: bool) -> np.ndarray | None:
+    def listen(
+        self, block: Block, now: Background, salient: np.ndarray, fits: dict[Track, np.ndarray]
+    ) -> Track | None:
+        """Carry `track` on if it sounds. Returns a new one if there is none, and should be."""
+        track, held = self.track, None
+        background = track.before if track else now
+        blocks = _HELD_BESIDE_BLOCKS if any(each.confirmed for each in fits) else _HELD_BLOCKS
+        explained = sum(each.power for each, fit in fits.items() if _explains(each, fit, salient))
+        if explained:
+            self.rest(explained)
+        else:
+            held = self._held(block, background, blocks)
+        if held is not None:
+            track = track or self._start(block, blocks)
+            track.spectrum = held[None]
+        elif not (track and track.is_sustained(block)):
+            return None
+        own = salience(block.power, background.ceiling, self._beam.audible)
+        track.hear(block, own * (track.spectrum > 0) if explained else own)
+        if self.track:
+            return None
+        track.new_power = track.power
+        return track
+
+    def hand_over(self, located: Track) -> bool:
+        """If `track` is young, this is the same sound, and it goes on with that direction."""
+        if not self.track or self.track.age_blocks >= _LOCATED_LATE_BLOCKS:
+            return False
+        self.track.go_on_as(located)
+        self.track = None
+        return True
+
+    def _held(self, block: Block, background: Background, blocks: int) -> np.ndarray | None:
         """Each bin's power that has lasted, if that is too much for background or for echo."""
         self._echo_power *= _ECHO_KEEP
         self._least.append(np.minimum.reduce(block.power))
-        blocks = self._held_blocks = _HELD_BLOCKS if is_alone else _HELD_BESIDE_BLOCKS
         if len(self._least) < blocks or background.cold:
             return None
         least_power = max(
@@ -53,8 +87,8 @@ class Unlocated:
             return None
         return None if self._is_wind(block, held) else held
 
-    def start(self, block: Block) -> Track:
-        onset_frame = block.end_frame - self._held_blocks * BLOCK_FRAMES - BLOCK_FRAMES // 2
+    def _start(self, block: Block, blocks: int) -> Track:
+        onset_frame = block.end_frame - blocks * BLOCK_FRAMES - BLOCK_FRAMES // 2
         track = Track(self._geometry, np.eye(3)[0], block.background, max(0, onset_frame))
         track.is_located = False
         return track
@@ -66,3 +100,10 @@ class Unlocated:
             return False
         coherence = self._beam.steer(block.phasors, np.zeros((1, 3))).coherence[0]
         return bool(coherence.mean(axis=0).dot(bass) < _WIND_COHERENCE * total(bass))
+
+
+def _explains(track: Track, fit: np.ndarray, salient: np.ndarray) -> bool:
+    """Whether it is a source, and what stands out in this block is its sound."""
+    if track.silent_blocks or not track.has_passed:
+        return False
+    return not track.is_steady or stands_out(float(np.vdot(salient, fit)), total(salient))
