@@ -23,10 +23,13 @@ system-packages:
 	@PATH="$$PATH:/usr/sbin" command -v mosquitto >/dev/null && command -v cc >/dev/null \
 		&& test -e /usr/include/alsa/asoundlib.h && command -v systemd-analyze >/dev/null \
 		|| { $(APT) update && $(APT) install gcc libc6-dev libasound2-dev mosquitto systemd; }
-	@# Ubuntu has no such package. There the page's tests are skipped without chromium.
+	@# Ubuntu has no such packages. There the pages' tests are skipped for a browser that is missing.
 	@command -v chromium-headless-shell >/dev/null || command -v chromium >/dev/null \
 		|| ! grep -qx ID=debian /etc/os-release \
 		|| { $(APT) update && $(APT) install chromium-headless-shell; }
+	@command -v firefox-esr >/dev/null || command -v firefox >/dev/null \
+		|| ! grep -qx ID=debian /etc/os-release \
+		|| { $(APT) update && $(APT) install firefox-esr; }
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV_OPTIONS) .venv
