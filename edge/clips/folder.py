@@ -15,6 +15,7 @@ from edge.events.message import Message
 from edge.inference.manifest import UNKNOWN
 from edge.tracks.disk_writer import DiskWriter
 from firmware_config.atomic import check_writable, write_atomically
+from firmware_config.errors import EdgeError
 
 _PEAK = 0.7  # Every clip is scaled to this, so that a faint sound can be heard.
 _MOST_WAITING = 16  # More rides out a slower disk, and takes more memory.
@@ -38,6 +39,10 @@ class ClipFolder:
         """If `live`, a clip is written a moment after its `end`, and lost if the disk lags."""
         self._folder, self._quota_bytes, self.longest_s = Path(folder), quota_mb * 1e6, longest_s
         check_writable(self._folder / ".clip")
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise EdgeError(f"{folder}: {error.strerror}; choose another place") from error
         self._remove_speech = None
         if not keep_speech:
             from edge.clips.privacy import SpeechRemover  # Late: it loads onnxruntime.

@@ -1,3 +1,4 @@
+import json
 import threading
 from contextlib import closing
 
@@ -10,6 +11,7 @@ from edge.clips.folder import ClipFolder
 from edge.clips.recorder import Clip
 from edge.demo.scene import DEMO_ARRAY, render_scene
 from firmware_config.array_file import load_array
+from tests.support.commands import messages_of, run
 from tests.support.events import MILD, SQUARE, array_of, ends, hear, noise_burst, without_identity
 from tools.scenes import Source, render
 
@@ -99,3 +101,12 @@ def test_a_file_in_the_folders_place_is_refused_at_once(tmp_path):
     (tmp_path / "clips").touch()
     with pytest.raises(EdgeError, match="cannot be written"):
         Listener(array_of(SQUARE), clips=ClipFolder(tmp_path / "clips"))
+
+
+def test_edge_run_writes_clips_and_tracks(burst_file, square_file, tmp_path):
+    options = "--clips", tmp_path / "clips", "--clip-speech", "--tracks", tmp_path / "tracks.jsonl"
+    [event] = ends(messages_of(run("edge-run", burst_file, "--array", square_file, *options)))
+    assert saved(tmp_path / "clips") == {event["clip"]}
+    blocks = [json.loads(line) for line in (tmp_path / "tracks.jsonl").read_text().splitlines()]
+    assert len(blocks) == 46
+    assert blocks[22]["tracks"][0]["azimuth"] == pytest.approx(event["azimuth"], abs=5)

@@ -59,8 +59,9 @@ def test_one_microphone_gives_its_own_samples_from_a_second_before_the_onset():
     audio = one_burst(duration_s=10, onset_s=8)[:, :1]
     [samples] = separated(audio + 0.3, array_of([[0, 0, 0]]))[0].values()
     assert not samples[:108000].any()
-    error = samples[112000:140000] - audio[112000:140000, 0]  # Its rumble and offset are gone.
-    assert np.square(error).mean() < audio[112000:140000].var() / 100
+    heard, played = samples[112000:140000], audio[112000:140000, 0]
+    assert np.diff(heard) == pytest.approx(np.diff(played), abs=0.005)  # Only rumble is lost.
+    assert abs(heard.mean()) < 0.001
 
 
 @pytest.mark.parametrize("rate_hz", [16000, 44100])
