@@ -20,7 +20,7 @@ _TINY = 1e-15
 # Wider margins open less often for nothing, and leave more faint sounds waiting. They follow the
 # noise, which is less steady where the microphones all hear the same.
 _FIRST_MARGIN, _LEAST_MARGIN, _MOST_MARGIN = 2.0, 1.7, 2.8
-_MARGIN_RISE, _MARGIN_FALL = 1.15, 0.9999
+_MARGIN_RISE, _MARGIN_FALL = 1.15, 0.9999  # After opening for nothing, and each quiet block.
 _BROAD_MARGIN = 1.2  # For the mean of all bands, which is what a faint click raises.
 
 

@@ -10,11 +10,11 @@ from firmware_config.errors import EdgeError
 
 TAP_BITS = 22
 LOWEST_RATE_HZ, HIGHEST_RATE_HZ = 8000, 384000
-_ZERO_CROSSINGS = 24
+_ZERO_CROSSINGS = 24  # More gives a sharper cut-off, for more CPU and delay.
 _CUTOFF = 0.93  # Of the lower Nyquist frequency, so that little folds back below it.
-_KAISER_BETA = 8.0
+_KAISER_BETA = 8.0  # Higher lets less fold back, and widens the cut-off.
 _GROUP = 32  # Outputs per matrix product: enough to fill BLAS, few enough to add no real delay.
-_MOST_PHASES = 1280
+_MOST_PHASES = 1280  # More admits odder rates, with larger tables.
 
 
 def check_rate(from_hz: int, to_hz: int, source: str) -> None:

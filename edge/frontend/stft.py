@@ -7,7 +7,7 @@ import numpy as np
 from edge.frontend.dft import Dft, scratch_for
 from edge.frontend.settings import FrontEndSettings
 
-_VALUES_IN_CACHE = 48 << 10
+_VALUES_IN_CACHE = 48 << 10  # More makes fewer numpy calls, and spills out of the cache.
 
 
 class Spectra(NamedTuple):

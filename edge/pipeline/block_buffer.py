@@ -7,10 +7,8 @@ import numpy as np
 from edge.frontend.energy_gate import EnergyGate
 from edge.pipeline.blas import OneBlasThread
 
-_PIECE_S, _MOST_PIECE_VALUES = (
-    0.768,
-    1 << 17,
-)  # Larger pieces cost less, and hold faint sounds back.
+# The most that is analysed at once. More costs less, and holds a faint sound back for longer.
+_PIECE_S, _MOST_PIECE_VALUES = 0.768, 1 << 17
 _LEAST_DOZE_BLOCKS = 4  # With fewer in a piece, the energy gate would cost more than it saves.
 
 

@@ -7,7 +7,7 @@ import threading
 from collections import defaultdict
 from statistics import mean
 
-_INTERVAL_MS = 200
+_INTERVAL_MS = 200  # Shorter catches briefer peaks, and adds its own load.
 _READINGS = {
     "power_mw": re.compile(r"\b([A-Z][A-Z0-9_]+) (\d+)(?:mW)?/\d+(?:mW)?(?=[\s/]|$)"),
     "temperature_c": re.compile(r"\b(\w+)@(-?\d+(?:\.\d+)?)C\b"),
