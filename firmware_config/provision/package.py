@@ -18,14 +18,11 @@ from firmware_config.provision.programs import run_program
 log = logging.getLogger(__name__)
 
 _PACKAGES = ("firmware_config", "edge", "calibrate")
-_COMMANDS = (
-    "edge-run",
-    "edge-compile",
-    "edge-profile",
-    "edge-calibrate",
-    "edge-doctor",
-    "edge-hub",
-)
+_COMMANDS = {
+    **{f"edge-{name}": f"edge.commands.{name}" for name in ("run", "compile", "profile", "hub")},
+    "edge-calibrate": "calibrate.command",
+    "edge-doctor": "calibrate.doctor.command",
+}
 _PLACES = {
     "edge-seld.service": "usr/lib/systemd/system/edge-seld.service",
     "edge-seld-build.service": "usr/lib/systemd/system/edge-seld-build.service",
@@ -78,8 +75,7 @@ def _add_project(project: Distribution, root: Path, home: Path) -> None:
         )
     metadata = f"Metadata-Version: 2.1\nName: {project.name}\nVersion: {project.version}\n"
     _write(home / f"lib/edge_seld-{project.version}.dist-info/METADATA", metadata.encode())
-    modules = {name: project.entry_points[name].module for name in _COMMANDS}
-    for name, module in (modules | {"edge-service": "edge.commands.service"}).items():
+    for name, module in (_COMMANDS | {"edge-service": "edge.commands.service"}).items():
         _write(home / "bin" / name, _filled("launcher", module=module))
     (root / "usr/bin").mkdir(parents=True)
     for name in _COMMANDS:
