@@ -108,7 +108,10 @@ def _check_installer_tools(emulator: Emulator, root: DeviceRoot) -> None:
     for command in sorted((root.path / "usr/bin").glob("edge-*")):
         output = emulator.run("-IS", command, "--version")
         _expect(f"{command.name} starts", output.startswith("edge-seld "), output)
-    imports = "import scipy.optimize, matplotlib.figure, websockets, paho.mqtt.client; print('ok')"
+    imports = (
+        "import scipy.optimize, matplotlib.figure, websockets, paho.mqtt.client\n"
+        "from edge.clips.privacy import SpeechRemover; SpeechRemover(); print('ok')"
+    )
     output = emulator.run("-c", imports, PYTHONPATH=str(root.home / "lib"))
     _expect("the libraries that are imported late load", output.endswith("ok\n"), output)
 
