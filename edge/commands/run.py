@@ -116,7 +116,7 @@ def run_with(
     as_json, kept, unread = wants_json(as_json), _Kept(), []
     observers: list[Observer] = [outputs] if as_json else [_Headings(several), outputs]
     with _open_view(settings) as server, closing(Progress(paths, settings.duration)) as progress:
-        observers += [progress] * bool(paths) + ([server.board] if server else [kept] * demo)
+        observers += [progress] * bool(paths) + ([server.state] if server else [kept] * demo)
         with Service(settings, observers, json.dumps if as_json else table_row, faults) as service:
             if several:
                 _await_viewer(server)
@@ -145,8 +145,9 @@ def _open_view(settings: Settings) -> AbstractContextManager["ViewServer | None"
     if settings.view is None:
         return nullcontext()
     from edge.view.server import ViewServer  # Late: the view costs nothing when it is off.
+    from edge.view.state import ViewState
 
-    server = ViewServer(settings.view, settings.name)
+    server = ViewServer(settings.view, ViewState(settings.name))
     log.info("Live view: %s", server.url)
     return closing(server)
 

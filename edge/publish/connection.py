@@ -128,7 +128,7 @@ class Connection:
         self._broker, self.login = broker, login
         self._queued: deque[tuple[str, bytes, bool, Receipt]] = deque()
         self._posted: deque[tuple[str, bytes]] = deque(maxlen=_MOST_POSTED)
-        self._acknowledged: deque[MQTTMessage] = deque()
+        self._acknowledged: deque[tuple[int, int]] = deque()  # Packet id and QoS.
         self._receipts: dict[int, Receipt] = {}  # By packet id.
         self._sent: deque[tuple[Receipt, float]] = deque()  # From the oldest without an answer.
         self._sent_at = self._waiting_since = 0.0
@@ -173,7 +173,7 @@ class Connection:
 
     def subscribe(self, topic: str, received: Callable[[Incoming], None], qos: int) -> Receipt:
         def on_message(_: Client, __: Any, message: MQTTMessage) -> None:
-            acknowledge = partial(self._acknowledge, message)
+            acknowledge = partial(self._acknowledge, message.mid, message.qos)
             received(
                 Incoming(message.topic, bytes(message.payload), bool(message.retain), acknowledge)
             )
@@ -239,7 +239,7 @@ class Connection:
         client.on_subscribe = lambda _, __, mid, reasons, ___: self._answered(mid, reasons)
         client.on_unsubscribe = lambda _, __, mid, ___, ____: self._answered(mid, [])
         # A persistent session can hold subscriptions that are no longer wanted.
-        client.on_message = lambda _, __, message: self._acknowledge(message)
+        client.on_message = lambda _, __, message: self._acknowledge(message.mid, message.qos)
         client.on_disconnect = self._on_disconnect
         client.on_socket_register_write = lambda *_: None  # With this, only `loop_write` writes.
         return client
@@ -274,8 +274,7 @@ class Connection:
         """Returns how long the next message must wait for its turn."""
         client = self._client
         while self._acknowledged:
-            message = self._acknowledged.popleft()
-            client.ack(message.mid, message.qos)
+            client.ack(*self._acknowledged.popleft())
         for _ in range(0 if client.want_write() else len(self._posted)):
             client.publish(*self._posted.popleft())
         while self._queued and len(self._sent) < (1 if self.interval_s else self._window):
@@ -320,8 +319,8 @@ class Connection:
         if (receipt := self._receipts.pop(mid, None)) and reason not in _PASSING:
             receipt.set_result(reason)
 
-    def _acknowledge(self, message: MQTTMessage) -> None:
-        self._acknowledged.append(message)
+    def _acknowledge(self, mid: int, qos: int) -> None:
+        self._acknowledged.append((mid, qos))
         self.wake()
 
     def _on_disconnect(self, _: Client, __: Any, flags: Any, reason: ReasonCode, ___: Any) -> None:
