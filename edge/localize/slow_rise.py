@@ -47,5 +47,9 @@ class SlowRise:
         """All that is in the noise floor now is background."""
         self._old, self._search_blocks = now.floor, 0
 
+    def recall(self, before: Background) -> None:
+        """A track with this background was lost, and its sound may go on in the noise floor."""
+        self._old = np.minimum(self._old, before.floor)
+
     def scale(self, gain: float) -> None:
         self._old = self._old * gain

@@ -5,7 +5,7 @@ A track is tentative at first, and counts as a source once it has been confirmed
 
 import numpy as np
 
-from edge.frontend.noise_floor import NoiseFloor
+from edge.frontend.noise_floor import MEMORY_BLOCKS, NoiseFloor
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.sums import ones, total
 from edge.localize import hum
@@ -40,6 +40,7 @@ class Tracker:
 
     def __init__(self, geometry: Geometry, settings: FrontEndSettings, source_rate_hz: int) -> None:
         self._bins, self._settings, self._source_rate_hz = settings.bins, settings, source_rate_hz
+        self.sources = []
         self._build(geometry)
         self.reset()
 
@@ -81,6 +82,8 @@ class Tracker:
 
     def interrupt(self) -> None:
         """Drop every track and count frames from 0 again, but keep the noise floor."""
+        for track in self.sources:
+            self._slow_rise.recall(track.before)
         self._keep([])
         self._tentative = []
         self._end_frame, self._gain_steps.quiet = 0, None
@@ -202,8 +205,10 @@ class Tracker:
             is_open = track.absence_blocks <= hold or track.may_be_hum
             if is_open and not any(self._are_one(track, each) for each in kept):
                 kept.append(track)
-                if is_pause and track.silent_blocks == PAUSE_BLOCKS and track.confirmed:
+                if is_pause and track.silent_blocks == track.absence_blocks == PAUSE_BLOCKS:
                     track.learn_background(block)
+            elif not is_open and track.confirmed and track.age_blocks > 2 * MEMORY_BLOCKS:
+                self._slow_rise.recall(track.before)
         self._keep([track for track in kept if track.confirmed])
         self._tentative = [track for track in kept if not track.confirmed]
 
