@@ -95,17 +95,21 @@ def papers(
     out: Annotated[Path, Option(help="A folder for the runs. Use another for other settings.")],
     folds: Annotated[int, Option(min=1, max=4, help="How many to run and pool.")] = 4,
     seed: int = 0,
+    recipe: Annotated[
+        Literal["tuned", "paper"], Option(help="paper trains exactly as published.")
+    ] = "tuned",
     only: Annotated[str | None, Option(help="One row's name.")] = None,
     undivided: Annotated[bool, Option(help="Score TDCAM on whole files, as its paper.")] = True,
     changes: SetOption = None,
 ) -> None:
-    """Without --set, every row has the paper's size and schedule."""
+    """Every row has the paper's size, unless --set size=quarter or the like says otherwise."""
     is_tdcam = table.startswith("ablation")
     array = load_array("ambix") if table == "ablation-foa" else None
-    lines = []
+    settings, lines = {"recipe": recipe, "size": "full"} | parse_changes(changes), []
     for row in (each for each in TABLES[table] if only in (None, each.name)):
         group = out / ("models" if table == "depth" else table)
-        folder = group / f"{row.name.replace(' ', '')}-seed{seed}"
+        tuned = "-tuned" * (settings["recipe"] == "tuned")
+        folder = group / f"{row.name.replace(' ', '')}{tuned}-seed{seed}"
         if not (folder / "scores.json").exists():
             files: dict[str, Any] = {}
             for fold in range(1, folds + 1):
@@ -116,7 +120,7 @@ def papers(
                     model="tdcam" if is_tdcam else "ssl-rc",
                     array=array,
                     fold=fold,
-                    changes=row.changes | parse_changes(changes),
+                    changes=row.changes | settings,
                     seed=seed,
                 )
                 answers = answer([data], run, undivided=is_tdcam and undivided)

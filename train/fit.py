@@ -17,6 +17,7 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 
 from firmware_config.errors import CheckFailed, EdgeError, refuse_newer
 from train.curves import write_curve
+from train.hardware import has_fast_bfloat16
 
 log = logging.getLogger(__name__)
 
@@ -137,7 +138,7 @@ def fit(
     processes = int(os.environ.get("WORLD_SIZE", 1))
     if on_gpu and devices > torch.cuda.device_count():
         raise EdgeError(f"{devices} processes need a GPU each; lower torchrun's --nproc-per-node")
-    half: Any = "16-mixed" if on_gpu and not torch.cuda.is_bf16_supported(False) else "bf16-mixed"
+    half: Any = "16-mixed" if on_gpu and not has_fast_bfloat16("cuda") else "bf16-mixed"
     trainer = lightning.Trainer(
         default_root_dir=checkpoint.parent,
         strategy="ddp" if processes > 1 else "auto",

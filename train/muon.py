@@ -1,12 +1,14 @@
 """Muon (Jordan and others, 2024): momentum whose singular values are evened out.
 
-torch's own takes no convolutions, and works in bfloat16, which most CPUs only emulate.
+torch's own takes no convolutions, and works in bfloat16 even where that is only emulated.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
+
+from train.hardware import has_fast_bfloat16
 
 _MOMENTUM = 0.95
 _NEWTON_SCHULZ, _ROUNDS = (3.4445, -4.775, 2.0315), 5
@@ -45,8 +47,10 @@ def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
         return _orthogonal(matrix.T).T
     linear, cubic, quintic = _NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-12)
+    if has_fast_bfloat16(matrix.device.type):
+        matrix = matrix.bfloat16()
     for _ in range(_ROUNDS):
         gram = matrix @ matrix.T
         polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
         matrix = torch.addmm(matrix, polynomial, matrix, beta=linear)
-    return matrix
+    return matrix.float()

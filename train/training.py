@@ -14,7 +14,6 @@ from train.clips.start import SCRATCH, STARTER, read_start
 from train.clips.training import RATE_HZ, Job, train_head_alone, train_network
 from train.fixed_array.training import train_fixed_array
 from train.models import CAUSAL, check_model_name
-from train.models.recipe import make_recipe
 from train.sets.choose import is_data_set, read_data_set
 from train.sets.folders import class_folders
 from train.tagger.model import is_wide
@@ -48,9 +47,9 @@ def train(
                 "--classes, --keep-classes, --background, --synthetic and --start are for causal; "
                 f"{model} learns from scratch all that its data set holds"
             )
-        recipe, data_set = make_recipe(model, changes or {}), read_data_set(data, array, fold)
+        data_set = read_data_set(data, array, fold)
         return train_fixed_array(
-            data_set, out, model=model, recipe=recipe, minutes=minutes, seed=seed
+            data_set, out, model=model, changes=changes or {}, minutes=minutes, seed=seed
         )
     if changes:
         raise EdgeError("--set is for the fixed-array models; causal has no settings")

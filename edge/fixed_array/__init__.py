@@ -1,1 +1,1 @@
-"""Array-bound models on the device: their input, their sliding window, and their sources."""
+"""Fixed-array models on the device: their input, their sliding window, and their sources."""

@@ -8,8 +8,8 @@ from edge.frontend.noise_floor import NoiseFloor
 from edge.localize.block import Block
 from edge.localize.weights import Onsets, salience
 
-_SOUNDING_BINS = 6.0
-_FRESH_BINS = 4.0
+_SOUNDING_BINS = 6.0  # Fewer hear fainter sounds, and wake the network for noise.
+_FRESH_BINS = 4.0  # Fewer start a source sooner, and more often on an echo.
 
 
 class Heard(NamedTuple):

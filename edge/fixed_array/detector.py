@@ -21,7 +21,7 @@ from firmware_config.geometry import Geometry
 
 log = logging.getLogger(__name__)
 
-_NEAR_RATE = 0.9
+_NEAR_RATE = 0.9  # Of the model's. A stream that is only so much slower needs no warning.
 _HOLD_S = 0.4  # A pause, or a spell of pointing elsewhere, that does not yet end a source.
 
 
@@ -44,11 +44,11 @@ class FixedArrayDetector:
                 "it would do better trained with --set sample_rate_hz=%d",
                 *(description.front_end.sample_rate_hz, source_rate_hz, source_rate_hz),
             )
-        self._description, self._bound = description, description.fixed_array
+        self._description, self._fixed_array = description, description.fixed_array
         self._backend, self._geometry, self._clock = backend, geometry, clock
-        self.planes = FeatureExtractor(description.front_end, self._bound.inputs)
-        self._standardise = Standardiser(self._bound.standardisation)
-        self._window = SlidingWindow(self._bound, self._infer)
+        self._extract = FeatureExtractor(description.front_end, self._fixed_array.inputs)
+        self._standardise = Standardiser(self._fixed_array.standardisation)
+        self._window = SlidingWindow(self._fixed_array, self._infer)
         self._band = Beam(geometry, description.front_end, source_rate_hz).band
         self._hold_frames = round(_HOLD_S / description.front_end.hop_s)
         self._labels = description.classes or (UNKNOWN,)
@@ -57,7 +57,8 @@ class FixedArrayDetector:
 
     def process(self, spectra: Spectra) -> Iterator[tuple[int, list[Detection]]]:
         self._heard.extend(map(self._activity.update, split_blocks(spectra, phasors)))
-        for frames_read, outputs in self._window.push(self._standardise(self.planes(spectra))):
+        features = self._standardise(self._extract(spectra))
+        for frames_read, outputs in self._window.push(features):
             for detections in self._decide(outputs):
                 yield frames_read, detections
 
@@ -69,7 +70,13 @@ class FixedArrayDetector:
             yield from self._decide(outputs)
 
     def settled(self) -> list[Detection]:
-        return [self._detection(track, source) for track, source in self._sources.items()]
+        """As the stream stops. That cuts off a source only if it was heard to the last."""
+        return [
+            self._detection(track, source)._replace(
+                ended_by="gap" if source.offset_frame == self._decided_frames else "silence"
+            )
+            for track, source in self._sources.items()
+        ]
 
     def interrupt(self) -> None:
         self._window.reset()
@@ -89,8 +96,10 @@ class FixedArrayDetector:
         return np.zeros(self._description.output_shape, np.float32)
 
     def _decide(self, outputs: np.ndarray) -> Iterator[list[Detection]]:
-        frames = self._bound.decision_frames
-        steps = outputs.reshape(-1, frames // self._bound.frames_per_output, *outputs.shape[1:])
+        frames = self._fixed_array.decision_frames
+        steps = outputs.reshape(
+            -1, frames // self._fixed_array.frames_per_output, *outputs.shape[1:]
+        )
         for step in steps.mean(axis=1):
             blocks = [self._heard.popleft() for _ in range(frames // BLOCK_FRAMES) if self._heard]
             start = self._decided_frames
@@ -98,7 +107,7 @@ class FixedArrayDetector:
             heard = max(blocks, key=lambda block: block.power)
             for track, output in enumerate(step):
                 self._follow(track, output, heard, start)
-            yield self.settled()
+            yield [self._detection(*each) for each in self._sources.items()]
 
     def _follow(self, track: int, output: np.ndarray, heard: Heard, start_frame: int) -> None:
         active = may_begin = output[0] >= self._thresholds[track] and output[0] > 0
@@ -125,5 +134,5 @@ class FixedArrayDetector:
             level_db=level_db(source.loudest_power, self._description.front_end),
             onset_s=self._clock(source.onset_frame),
             last_heard_s=self._clock(source.offset_frame),
-            blind_to=self._bound.blind_to,
+            blind_to=self._fixed_array.blind_to,
         )

@@ -1,16 +1,26 @@
-"""An fixed-array network's input. Training makes its features with this same code."""
+"""A fixed-array network's input. Training makes its features with this same code."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
 from edge.frontend import polar
-from edge.frontend.gcc import GCC_BITS, GccPhat, cross_spectra, phasors
+from edge.frontend.gcc import GCC_BITS, PHASOR_BITS, GccPhat, cross_spectra, phasors
 from edge.frontend.intensity import INTENSITY_BITS, MelIntensity
 from edge.frontend.mel import DB_BITS, LogMel
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stft import Spectra
 from edge.inference.fixed_array import Input, Standardisation
+
+
+def channel_slices(inputs: Sequence[Input], microphones: int) -> dict[Input, slice]:
+    """Where each input lies among the features' channels."""
+    pairs = microphones * (microphones - 1) // 2
+    counts = {"gcc_phat": pairs, "intensity": 3}
+    counts |= {"phase_difference": 2 * pairs, "cross_spectrum": 2 * pairs}
+    edges = accumulate((counts.get(name, microphones) for name in inputs), initial=0)
+    return dict(zip(inputs, starmap(slice, pairwise(edges)), strict=True))
 
 
 class FeatureExtractor:
@@ -20,7 +30,7 @@ class FeatureExtractor:
         self._gcc_phat = GccPhat(settings, lags=settings.mel_bands)
 
     def __call__(self, spectra: Spectra) -> np.ndarray:
-        """float32 (planes, frames, bands), with the inputs one after another."""
+        """float32 (channels, frames, bands), with the inputs one after another."""
         parts = [self._input(name, spectra).swapaxes(0, 1) for name in self._inputs]
         return np.concatenate(parts, dtype=np.float32)
 
@@ -34,6 +44,13 @@ class FeatureExtractor:
                 return self._intensity(spectra) * 2.0**-INTENSITY_BITS
             case "phase":
                 return polar.phase(spectra) * 2.0**-polar.PHASE_BITS
+            case "phase_difference":
+                return _pair_products(phasors(spectra))
+            case "cross_spectrum":
+                gains = np.sqrt(self._input("compressed_magnitude", spectra)).astype(np.float32)
+                return _pair_products(phasors(spectra) * gains)
+            case "compressed_magnitude":
+                return np.sqrt(np.sqrt(self._input("magnitude", spectra)))
             case "magnitude":
                 mantissas = polar.magnitude(spectra)
             case "real":
@@ -43,14 +60,20 @@ class FeatureExtractor:
         return mantissas * np.ldexp(1.0, spectra.exponent)[:, None, None]
 
 
+def _pair_products(bins: np.ndarray) -> np.ndarray:
+    """The real parts of all pairs' cross-spectra, then the imaginary ones, from Q11 bins."""
+    cross = cross_spectra(bins) * np.float32(4.0**-PHASOR_BITS)
+    return np.concatenate([cross.real, cross.imag], axis=1)
+
+
 class Standardiser:
-    """Z-scores, by plane and band."""
+    """Z-scores, by channel and band."""
 
     def __init__(self, standardisation: Standardisation) -> None:
         self._mean = np.array(standardisation.mean, np.float32)[:, None]
         self._scale = 1 / np.array(standardisation.deviation, np.float32)[:, None]
 
-    def __call__(self, planes: np.ndarray) -> np.ndarray:
-        scaled = planes - self._mean
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        scaled = features - self._mean
         scaled *= self._scale
         return scaled

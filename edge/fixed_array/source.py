@@ -1,11 +1,11 @@
-"""One track of an fixed-array network, for as long as it is active in one place."""
+"""One track of a fixed-array network, for as long as it is active in one place."""
 
 import numpy as np
 
 from edge.localize.motion import Motion
 from firmware_config.geometry import Geometry
 
-_ELSEWHERE_COSINE = 0.8  # 37 degrees.
+_ELSEWHERE_COSINE = 0.8  # 37 degrees. Nearer tells close sources apart, and splits a noisy one.
 
 
 class Source:

@@ -1,4 +1,4 @@
-"""The part of a manifest that only an fixed-array model has."""
+"""The part of a manifest that only a fixed-array model has."""
 
 from typing import Literal
 
@@ -9,7 +9,18 @@ from edge.localize.block import BLOCK_FRAMES
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
 
-Input = Literal["log_mel", "gcc_phat", "intensity", "magnitude", "phase", "real", "imaginary"]
+Input = Literal[
+    "log_mel",
+    "gcc_phat",
+    "intensity",
+    "magnitude",
+    "phase",
+    "real",
+    "imaginary",
+    "compressed_magnitude",
+    "phase_difference",
+    "cross_spectrum",
+]
 Angle = Literal["azimuth", "elevation"]
 _SAME_PLACE_M = 0.002  # A measured array file of the same board passes.
 
@@ -24,7 +35,7 @@ def same_geometry(first: Array, second: Array) -> bool:
 
 
 class Standardisation(BaseModel):
-    """Each is (planes, bands)."""
+    """Each is (channels, bands)."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 

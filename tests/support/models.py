@@ -16,15 +16,15 @@ def as_options(changes):
     return [part for key, value in changes.items() for part in ("--set", f"{key}={value}")]
 
 
-def untrained(model, classes=("a", "b"), planes=10, window=64, **changes):
+def untrained(model, classes=("a", "b"), channels=10, window=64, **changes):
     """The description of a model for tau-mic, with features left unscaled."""
     named = {"classes": classes, "thresholds": dict.fromkeys(classes, 0.5)}
     if model == "causal":
         return ModelDescription(model=model, **named)
-    recipe = make_recipe(model, changes)
+    recipe = make_recipe(model, {"recipe": "paper"} | changes)
     bands = recipe.front_end.bins if recipe.inputs else recipe.mel_bands
-    scale = Standardisation(mean=[[0] * bands] * planes, deviation=[[1] * bands] * planes)
-    bound = FixedArray(
+    scale = Standardisation(mean=[[0] * bands] * channels, deviation=[[1] * bands] * channels)
+    fixed_array = FixedArray(
         array=load_array("tau-mic"),
         inputs=recipe.inputs or ("log_mel", "gcc_phat"),
         window_frames=window,
@@ -38,14 +38,14 @@ def untrained(model, classes=("a", "b"), planes=10, window=64, **changes):
         model_settings=recipe.model_dump(mode="json"),
         front_end=recipe.front_end,
         memory_steps=1,
-        fixed_array=bound,
+        fixed_array=fixed_array,
         **named if recipe.head == "classes" else {"classes": (), "thresholds": {}},
     )
 
 
 def random_feeds(network, description):
-    _, planes, frames, bands = description.step_shape
-    shape = (planes, description.memory_steps * frames, bands)
+    _, channels, frames, bands = description.step_shape
+    shape = (channels, description.memory_steps * frames, bands)
     example = Example(
         np.random.default_rng(0).random(shape, np.float32), 0, description.memory_steps
     )

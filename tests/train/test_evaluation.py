@@ -4,11 +4,14 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from firmware_config.errors import EdgeError
 from tests.support.commands import assert_refused, run
 from train.evaluation import dcase2019, dcase2023
+from train.evaluation.files import paired_files
+from train.evaluation.matching import assign
 from train.sets.labels import (
     Label,
     read_frames,
@@ -106,3 +109,27 @@ def test_a_bad_row_is_named(tmp_path, read, text, cause):
 def test_six_cartesian_columns_are_recognised(tmp_path):
     (tmp_path / "labels.csv").write_text("3,1,0,0,0.5,0.5")
     assert read_frames(tmp_path / "labels.csv", 13) == [pytest.approx((3, 1, 90, 45))]
+
+
+def test_four_columns_are_frame_class_and_angles(tmp_path):
+    (tmp_path / "labels.csv").write_text("3,1,-120,15\n")
+    assert read_frames(tmp_path / "labels.csv", 13) == [(3, 1, -120, 15)]
+
+
+def test_one_folds_predictions_are_scored_against_all_references(tmp_path):
+    names = ["split1_ir0_ov1_1", "split1_ir0_ov1_2", "split2_ir0_ov1_1"]
+    for side, count in (("ref", 3), ("pred", 2)):
+        (tmp_path / side).mkdir()
+        for name in names[:count]:
+            shutil.copy(GOLDEN / f"dcase2019/{side}/misses.csv", tmp_path / side / f"{name}.csv")
+    scores = json.loads(evaluate(tmp_path, "dcase2019").stdout)
+    assert scores["files"] == 2
+    assert_equal_scores(scores, EXPECTED["dcase2019"]["misses"])
+    (tmp_path / f"pred/{names[1]}.csv").unlink()
+    with pytest.raises(EdgeError, match=f"{names[1]}.csv: has no partner"):
+        paired_files(tmp_path / "ref", tmp_path / "pred")
+
+
+def test_the_matcher_makes_the_most_pairs_and_none_that_is_barred():
+    rows, columns = assign(np.array([[1, 9, np.inf], [2, np.inf, np.inf], [np.inf] * 3]))
+    assert (rows.tolist(), columns.tolist()) == ([0, 1], [1, 0])

@@ -1,4 +1,4 @@
-"""Array-bound models from scenes to events, small enough to learn in seconds."""
+"""Fixed-array models from scenes to events, small enough to learn in seconds."""
 
 import json
 import shutil
@@ -19,13 +19,14 @@ from train.fixed_array.task import Stage
 from train.run import load_run
 from train.training import train
 
-QUICK = TINY | {"segment_frames": 64, "learning_rate": 0.01}
+QUICK = TINY | {"segment_frames": 64, "learning_rate": 0.01, "events_rate_factor": 1}
 
 
 @pytest.fixture(scope="module")
 def tdcam(scenes, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tdcam")
-    changes = QUICK | {"epochs": 20, "width": 6, "gru_units": 16, "cool_down": True}
+    changes = QUICK | {"epochs": 20, "width": 8, "gru_units": 16}
+    changes |= {"overlap_share": 0, "swaps": False}  # So few steps can only learn by heart.
     train([scenes], folder / "run", model="tdcam", changes=changes)
     export_bundle(folder / "run", folder / "bundle")
     return folder
@@ -56,6 +57,23 @@ def test_written_predictions_score_as_the_model_did(scenes, tdcam, tmp_path):
         assert from_files[key] == pytest.approx(direct[key])
 
 
+def test_an_evaluation_set_is_scored_or_without_labels_answered(scenes, tdcam, tmp_path):
+    root = tmp_path / "set"
+    for kind, suffix in (("mic", "wav"), ("metadata", "csv")):
+        (root / f"{kind}_eval").mkdir(parents=True)
+        shutil.copy(
+            next(scenes.glob(f"{kind}_dev/split1*")), root / f"{kind}_eval/split0_1.{suffix}"
+        )
+    shutil.copy(scenes / "classes.txt", root)
+    assert answer([root], tdcam / "bundle").scores() == answer([scenes], tdcam / "bundle").scores()
+    shutil.rmtree(root / "metadata_eval")
+    with pytest.raises(EdgeError, match="no metadata_eval"):
+        answer([root], tdcam / "bundle")
+    options = ["--model", tdcam / "bundle", "--out", tmp_path / "out", "--plots", 0]
+    assert messages_of(run("edge-eval", root, *options)) == [{"files": 1}]
+    assert (tmp_path / "out/split0_1.csv").read_text()
+
+
 def test_it_runs_on_its_own_array_however_the_input_is_cut(scenes, tdcam, burst_file, square_file):
     [path] = scenes.glob("mic_dev/split3*")
     model = ["--model", tdcam / "bundle", "--precision", "fp32"]
@@ -67,6 +85,7 @@ def test_it_runs_on_its_own_array_however_the_input_is_cut(scenes, tdcam, burst_
     ) as listener:
         cut = [m for piece in np.array_split(audio, 333) for m in listener.process(piece)]
         cut += listener.flush()
+    assert next(m for m in whole if m["phase"] == "end")["ended_by"] == "silence"
     keys = ("phase", "label", "azimuth", "onset", "offset", "t")
     assert [[m[k] for k in keys] for m in cut] == [[m[k] for k in keys] for m in whole]
     assert_refused(run("edge-run", burst_file, "--array", square_file, *model), "edge-synth")
@@ -102,6 +121,7 @@ def test_a_run_that_was_killed_ends_with_the_same_weights(scenes, tmp_path, monk
 
 def test_the_second_stage_starts_from_the_feature_layers_of_the_first(scenes, tmp_path):
     changes = QUICK | {"epochs": 0.01, "learning_rate": 1e-6, "mixed_precision": True}
+    changes["recipe"] = "paper"
     train([scenes], tmp_path, model="two-stage", changes=changes)
     first, second = load_run(tmp_path).network.branches.values()
     assert torch.allclose(first.trunk.layers[0].weight, second.trunk.layers[0].weight, atol=1e-5)

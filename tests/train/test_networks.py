@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from firmware_config.errors import EdgeError
+from firmware_config.geometry import unit_vector
 from tests.support.models import TINY, untrained
 from train.models import build_network
 from train.models.recipe import make_recipe
@@ -45,6 +46,16 @@ def test_the_direction_loss_is_masked_and_wraps_unless_told_not_to():
     assert math.degrees(loss_of("directions", angles, wrap=False)) == pytest.approx(345, abs=1e-3)
     joint = loss_of("joint", [0, 0, *angles], two_stages=False)
     assert joint == pytest.approx(0.2 * math.radians(25) + 0.8 * math.log(2), abs=1e-5)
+
+
+def test_the_tuned_loss_is_the_distance_with_height_counting_for_more():
+    x, y, z = unit_vector(170, 10).tolist()
+    tuned = {"recipe": "tuned", "directions_gamma": 1, "pair": False}
+    exact, level, high = (
+        loss_of("directions", [0, 0, x + aside, 7, y, 7, z + up, 7], **tuned)
+        for aside, up in ((0, 0), (0.2, 0), (0, 0.2))
+    )
+    assert [exact, level, high] == pytest.approx([0, 0.2, 0.3], abs=1e-5)
 
 
 def test_a_false_class_costs_as_much_as_a_missed_one():

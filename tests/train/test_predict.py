@@ -6,7 +6,7 @@ import torch
 from tests.support.models import TINY, untrained
 from train.evaluation.choose import Model
 from train.evaluation.model import TorchBackend
-from train.evaluation.predict import predict_bound
+from train.evaluation.predict import predict_fixed_array
 from train.models import build_network
 from train.sets.cache import FeatureCache
 
@@ -22,9 +22,9 @@ def test_windows_in_batches_give_what_single_windows_give(tmp_path, monkeypatch)
     )
     [cached] = cache.fill([tmp_path / "a.wav"])
     backend = TorchBackend(build_network(description))
-    single = predict_bound(Model(description, backend), cached, undivided=False)
+    single = predict_fixed_array(Model(description, backend), cached, undivided=False)
     monkeypatch.setattr("train.evaluation.predict._GPU_BATCH_FRAMES", 256)
     in_fours = Model(description, backend, on_gpu=True)
     assert len(np.unique(single[:, 3])) > 10
     assert single[-1, 1] > 3
-    assert predict_bound(in_fours, cached, undivided=False) == pytest.approx(single, abs=1e-4)
+    assert predict_fixed_array(in_fours, cached, undivided=False) == pytest.approx(single, abs=1e-4)

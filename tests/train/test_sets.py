@@ -8,10 +8,11 @@ from edge.fixed_array.features import FeatureExtractor
 from edge.frontend.stream import SpectrumStream
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
+from tests.support.models import untrained
 from train.clips.from_set import cut_libraries
 from train.models.recipe import Recipe
 from train.sets.cache import FeatureCache
-from train.sets.choose import read_data_set
+from train.sets.choose import read_data_set, read_for_scoring
 
 
 def names(data):
@@ -46,6 +47,24 @@ def test_each_later_year_has_its_classes_and_splits(tmp_path, files, classes):
     assert (len(data.classes), data.metrics, data.array.name) == (classes, "dcase2023", "tau-mic")
     assert list(names(data).values()) == [[each.rpartition("/")[2]] for each in files]
     assert np.allclose(data.split("test")[0].spans, [[0, 0.1, 1, 10, -20], [0.1, 0.2, 1, 15, -20]])
+
+
+def test_an_evaluation_set_has_the_classes_of_its_year(tmp_path):
+    def evaluation_set(description):
+        data, [recording] = read_for_scoring([tmp_path], None, "eval", description)
+        assert (recording.audio.name, len(recording.spans)) == ("mix001.wav", 2)
+        return data.classes
+
+    later_set(tmp_path, ["mix001"])
+    for kind in ("mic", "metadata"):
+        (tmp_path / f"{kind}_dev").rename(tmp_path / f"{kind}_eval")
+    with pytest.raises(EdgeError, match="which year"):
+        evaluation_set(untrained("causal"))
+    later_set(tmp_path, ["fold3_room1_mix001_ov1"])
+    classes = evaluation_set(untrained("causal"))
+    assert len(classes) == 14
+    shutil.rmtree(tmp_path / "metadata_dev")
+    assert evaluation_set(untrained("tdcam", classes)) == classes
 
 
 def test_a_bad_label_file_is_named_with_its_line(scenes, tmp_path):

@@ -10,8 +10,9 @@ from firmware_config.errors import EdgeError
 from firmware_config.geometry import SPEED_OF_SOUND_M_S, angle_deg, unit_vector
 from train.sets.choose import read_data_set
 from train.synth.data_set import SynthSettings, synthesise
+from train.synth.measured import measured_room, read_responses
 from train.synth.pickup import Pickup, rigid_sphere
-from train.synth.splits import deal_clips
+from train.synth.splits import FOUR_FOLDS, deal_clips, deal_rooms
 
 
 def test_a_rigid_sphere_lengthens_low_delays_by_half_and_doubles_high_pressure():
@@ -66,3 +67,16 @@ def test_no_clip_is_in_two_splits_even_when_it_is_given_twice(clips):
     assert all(len(split) == 3 for split in splits.values())
     with pytest.raises(EdgeError, match="too few"):
         deal_clips([clips], [clips])
+
+
+def test_measured_rooms_give_their_decay_and_stay_in_one_split(tmp_path):
+    rng, time_s = np.random.default_rng(0), np.arange(24000) / 16000
+    for name, rt60_s in {"a": 0.2, "b": 1.0}.items():
+        decay = rng.normal(0, 0.05, len(time_s)) * 10 ** (-3 * time_s / rt60_s)
+        soundfile.write(tmp_path / f"{name}.wav", np.append(0.9, decay), 16000)
+    dealt = deal_rooms(read_responses([tmp_path, tmp_path]), FOUR_FOLDS)
+    rt60s_s = [measured_room(each, rng).rt60_s for rooms in dealt.values() for each in rooms]
+    assert rt60s_s == pytest.approx([0.2, 1.0], rel=0.2)
+    soundfile.write(tmp_path / "c.wav", np.zeros(8000), 16000)
+    with pytest.raises(EdgeError, match=r"c\.wav: has no echo"):
+        read_responses([tmp_path])

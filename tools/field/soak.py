@@ -5,8 +5,8 @@ from typing import Any
 
 from edge.events.message import Message
 from tests.support.broker import without_repeats
+from tools.bench.scoring import Truth, by_event, hits
 from tools.field.rig import Rig
-from tools.score_scenes import Truth, by_event, hits
 
 
 def pair_up(truths: list[Truth], messages: list[Message]) -> list[tuple[Truth, list[Message]]]:

@@ -28,7 +28,7 @@ def evaluate(
     classes: Annotated[
         int | None, Option(min=1, max=1000, help="How many dcase2023 files have; 13 by default.")
     ] = None,
-    split: SplitName = "test",
+    split: Annotated[SplitName, Option(help="eval is the challenge's _eval folders.")] = "test",
     array: Annotated[str | None, Option(help="The array that recorded the data set.")] = None,
     precision: Annotated[PrecisionChoice, Option(help="Of a bundle.")] = "fp32",
     undivided: Annotated[
@@ -54,6 +54,7 @@ def evaluate(
             metrics=metrics,
             precision=precision,
             undivided=undivided,
+            unlabelled=bool(out),
         )
         result = {"files": len(answers.files), **answers.scores()}
         if out:

@@ -16,11 +16,11 @@ from train.cores import on_all_cores
 from train.evaluation import dcase2019, dcase2023
 from train.evaluation.choose import open_model
 from train.evaluation.matching import WITHIN_DEG, as_table
-from train.evaluation.predict import predict_any_array, predict_bound
+from train.evaluation.predict import predict_any_array, predict_fixed_array
 from train.progress import tracked
 from train.sets.angles import as_told, errors_deg, to_cells
 from train.sets.cache import FeatureCache
-from train.sets.choose import read_data_set
+from train.sets.choose import read_for_scoring
 from train.sets.labels import FRAMES_PER_S, TAU_FRAMES, frame_labels, tau_labels
 from train.sets.layout import DataSet, MetricsName, SplitName
 
@@ -33,8 +33,11 @@ class Answers:
     classes: tuple[str, ...]
     metrics: MetricsName
     files: dict[str, tuple[np.ndarray, np.ndarray]]
+    is_labelled: bool = True
 
     def scores(self) -> dict[str, Any]:
+        if not self.is_labelled:
+            return {}
         if not self.description.classes:
             return self._direction_scores()
         if self.metrics == "dcase2019":
@@ -77,23 +80,29 @@ def answer(
     metrics: MetricsName | None = None,
     precision: PrecisionChoice = "fp32",
     undivided: bool = False,
+    unlabelled: bool = False,
 ) -> Answers:
-    """The fold is the model's own, since the others' test files were among its training files."""
+    """With `unlabelled`, an evaluation set needs no labels, and then has no scores."""
     description, backend, on_gpu = opened = open_model(model, precision)
-    bound = description.fixed_array
-    if undivided and not (bound and backend.name == "torch"):
-        raise EdgeError("--undivided is for the run of an fixed-array model; leave it out")
-    data = read_data_set(roots, array, description.fold or 1, bound.array if bound else None)
-    metrics, recordings = metrics or data.metrics, data.split(split)
+    fixed_array = description.fixed_array
+    if undivided and not (fixed_array and backend.name == "torch"):
+        raise EdgeError("--undivided is for the run of a fixed-array model; leave it out")
+    data, recordings = read_for_scoring(roots, array, split, description)
+    if not (data.is_labelled or (unlabelled and description.classes)):
+        raise EdgeError(
+            f"{data.root}: has no metadata_eval to score against; unpack it there, "
+            "or give --out to write the predictions of a model that has classes"
+        )
+    metrics = metrics or data.metrics
     numbers, geometry = _class_numbers(description, data), Geometry(data.array)
-    if bound:
-        bound.check_array(data.array)
-        cache = FeatureCache(description.front_end, bound.inputs, data.array)
+    if fixed_array:
+        fixed_array.check_array(data.array)
+        cache = FeatureCache(description.front_end, fixed_array.inputs, data.array)
         features = cache.fill([each.audio for each in recordings])
 
     def label(index: int) -> tuple[np.ndarray, np.ndarray]:
-        if bound:
-            spans = predict_bound(opened, features[index], undivided)
+        if fixed_array:
+            spans = predict_fixed_array(opened, features[index], undivided)
         else:
             spans = predict_any_array(opened, recordings[index].audio, data.array)
         spans[:, 2] = numbers[spans[:, 2].astype(int)]
@@ -109,7 +118,7 @@ def answer(
     for index, recording in enumerate(recordings):
         name = recording.audio.stem
         files[f"{name}-{index}" if name in files else name] = tables[index]
-    return Answers(description, data.classes, metrics, files)
+    return Answers(description, data.classes, metrics, files, data.is_labelled)
 
 
 def _tables(

@@ -1,5 +1,7 @@
 """Score folders of DCASE output files against their references."""
 
+import logging
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,7 +19,10 @@ from train.sets.labels import (
 from train.sets.layout import CLASSES_NAME, MetricsName
 from train.sets.table import rows
 
+log = logging.getLogger(__name__)
+
 _CLASSES_FROM_2022 = 13
+_SPLIT = re.compile(r"(split|fold)\d+(?=_)")
 
 
 def reference_classes(reference: Path, metrics: MetricsName, count: int | None) -> tuple[str, ...]:
@@ -31,8 +36,10 @@ def reference_classes(reference: Path, metrics: MetricsName, count: int | None) 
 
 
 def paired_files(reference: Path, predictions: Path) -> list[tuple[Path, Path]]:
-    """By name. A missing file is an error, as leaving it out would flatter the score."""
-    references, predicted = files_by_stem(reference, ".csv"), files_by_stem(predictions, ".csv")
+    """By name. A whole split may lack predictions; a file missing would flatter the score."""
+    every, predicted = files_by_stem(reference, ".csv"), files_by_stem(predictions, ".csv")
+    splits = {_split_of(every[name]) for name in predicted.keys() & every.keys()}
+    references = {name: path for name, path in every.items() if _split_of(path) in splits}
     for name in sorted(references.keys() ^ predicted.keys()):
         path, other = (
             (references[name], predictions) if name in references else (predicted[name], reference)
@@ -41,7 +48,14 @@ def paired_files(reference: Path, predictions: Path) -> list[tuple[Path, Path]]:
     for path in references.values():
         if not any(rows(path)):
             raise EdgeError(f"{path}: is empty, and a reference cannot be; copy it again")
+    if left_out := len(every) - len(references):
+        log.warning("Left out: %d references, of splits that have no predictions", left_out)
     return [(path, predicted[name]) for name, path in references.items()]
+
+
+def _split_of(reference: Path) -> tuple[Path, str] | None:
+    found = _SPLIT.match(reference.name)
+    return (reference.parent, found[0]) if found else None
 
 
 def read_pairs(

@@ -1,4 +1,4 @@
-"""What the scorers of both years share."""
+"""Pair what was found with what was true, for every scorer."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -18,6 +18,13 @@ def as_table(labels: Labels) -> np.ndarray:
     if isinstance(labels, np.ndarray):
         return labels
     return np.fromiter(chain.from_iterable(labels), float).reshape(-1, 4)
+
+
+def assign(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and columns of the most pairs, at the least total cost. An infinite one bars a pair."""
+    allowed = np.isfinite(costs)
+    rows, columns = linear_sum_assignment(np.where(allowed, costs, 1 + costs[allowed].sum()))
+    return rows[allowed[rows, columns]], columns[allowed[rows, columns]]
 
 
 def match(

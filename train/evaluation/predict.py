@@ -19,7 +19,7 @@ from train.evaluation.choose import Model
 from train.sets.angles import angles_of
 from train.sets.cache import Features
 
-_UNDIVIDED_FRAMES = 6016  # A minute of TDCAM's. Longer files are still cut, to bound memory.
+_UNDIVIDED_FRAMES = 6016  # A minute of TDCAM's. Longer files are still cut, to limit memory.
 _GPU_BATCH_FRAMES = 6016  # 32 of TDCAM's windows. On a CPU, one already fills the cache.
 _STEP_S = 0.1
 _HINDSIGHT_S = 0.5
@@ -51,26 +51,33 @@ class _Batches:
         self._waiting.clear()
 
 
-def predict_bound(model: Model, cached: Features, undivided: bool) -> np.ndarray:
+def predict_fixed_array(model: Model, cached: Features, undivided: bool) -> np.ndarray:
     description = model.description
-    bound = description.fixed_array
-    assert bound
+    fixed_array = description.fixed_array
+    assert fixed_array
     if undivided:
-        frames = min(_UNDIVIDED_FRAMES, cached.frames + -cached.frames % bound.decision_frames)
+        frames = min(
+            _UNDIVIDED_FRAMES, cached.frames + -cached.frames % fixed_array.decision_frames
+        )
         whole = {"window_frames": frames, "hop_frames": frames, "lookahead_frames": 0}
-        bound = bound.model_copy(update=whole)
+        fixed_array = fixed_array.model_copy(update=whole)
     batched = model.on_gpu and model.backend.name == "torch"  # A graph takes one window.
-    size = ceil(_GPU_BATCH_FRAMES / bound.window_frames) if batched else 1
-    batches = _Batches(model.backend, size, bound.window_frames // bound.frames_per_output)
-    window, standardise = SlidingWindow(bound, batches.add), Standardiser(bound.standardisation)
+    size = ceil(_GPU_BATCH_FRAMES / fixed_array.window_frames) if batched else 1
+    batches = _Batches(
+        model.backend, size, fixed_array.window_frames // fixed_array.frames_per_output
+    )
+    window, standardise = (
+        SlidingWindow(fixed_array, batches.add),
+        Standardiser(fixed_array.standardisation),
+    )
     rows = []
-    for start in range(0, cached.frames, bound.window_frames):
-        planes = standardise(cached.read(start, bound.window_frames))
-        rows += [reported for _, reported in window.push(planes)]
+    for start in range(0, cached.frames, fixed_array.window_frames):
+        features = standardise(cached.read(start, fixed_array.window_frames))
+        rows += [reported for _, reported in window.push(features)]
     rows += window.finish()
     outputs = batches.finish()[np.concatenate(rows)]
     steps, tracks = np.nonzero(outputs[..., 0] >= description.track_thresholds)
-    edges = (steps[:, None] + [0, 1]) * bound.frames_per_output - 0.5
+    edges = (steps[:, None] + [0, 1]) * fixed_array.frames_per_output - 0.5
     times_s = cached.first_centre_s + edges * cached.hop_s
     return np.column_stack([times_s, tracks, angles_of(outputs[steps, tracks, 1:])])
 

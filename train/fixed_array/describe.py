@@ -1,6 +1,9 @@
-"""Settle what an fixed-array model takes from its data: inputs, cells and standardisation."""
+"""Settle what a fixed-array model takes from its data: inputs, cells and standardisation."""
 
+import logging
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +17,12 @@ from train.sets.angles import as_told, to_cells
 from train.sets.cache import Features
 from train.sets.layout import DataSet
 
+log = logging.getLogger(__name__)
+
 _THRESHOLD = 0.5
+_MOST_CROWDED_SHARE = 0.1  # Of the time with sound. A pair misplaces a third source.
 _SAMPLED_PIECES, _PIECE_FRAMES = 600, 50
-_LEAST_DEVIATION = 1e-3  # Of the plane's largest, so that an empty band is not blown up.
+_LEAST_DEVIATION = 1e-3  # Of the channel's largest, so that an empty band is not blown up.
 
 
 def complete(recipe: Recipe, data: DataSet) -> Recipe:
@@ -28,6 +34,9 @@ def complete(recipe: Recipe, data: DataSet) -> Recipe:
     if "intensity" in inputs and not array.ambisonics:
         raise EdgeError(f"--set: intensity needs ambisonics, which array {array.name!r} is not")
     lags = 2 * geometry.aperture_m / SPEED_OF_SOUND_M_S * recipe.sample_rate_hz
+    if "gcc_phat" in inputs and lags > recipe.mel_bands and recipe.size != "full":
+        bands = min(math.ceil(lags / 16) * 16, Recipe().mel_bands)
+        recipe = recipe.model_copy(update={"mel_bands": max(bands, recipe.mel_bands)})
     if "gcc_phat" in inputs and lags > recipe.mel_bands:
         raise EdgeError(
             f"array {array.name!r} is so wide that GCC-PHAT needs {lags + 1:.0f} lags; "
@@ -39,7 +48,22 @@ def complete(recipe: Recipe, data: DataSet) -> Recipe:
     if recipe.head not in ("classes", "regression"):
         spans = np.concatenate([each.spans for each in data.split("train")])
         cells = np.unique(to_cells(as_told(spans[:, 3:], geometry), recipe.head), axis=0).tolist()
-    return Recipe(**recipe.model_dump() | {"inputs": inputs, "cells": cells})
+    settled: dict[str, Any] = {"inputs": inputs, "cells": cells}
+    if recipe.pair and recipe.head == "classes" and _is_crowded(data):
+        log.info("Three sources often sound at once, so each class gets its own direction output")
+        settled["pair"] = False
+    return Recipe(**recipe.model_dump() | settled)
+
+
+def _is_crowded(data: DataSet) -> bool:
+    heard_s = crowded_s = 0.0
+    for recording in data.split("train"):
+        times_s = recording.spans[:, :2].ravel()
+        order = times_s.argsort()
+        sources, lengths_s = np.where(order % 2, -1, 1).cumsum()[:-1], np.diff(times_s[order])
+        heard_s += lengths_s[sources > 0].sum()
+        crowded_s += lengths_s[sources > 2].sum()
+    return crowded_s > _MOST_CROWDED_SHARE * heard_s
 
 
 def _at_the_sets_rate(recipe: Recipe, data: DataSet) -> Recipe:
@@ -56,7 +80,7 @@ def describe_model(
     quarter = max(recipe.frames_per_output, 4)
     quarter *= max(1, recipe.segment_frames // (4 * quarter))
     classes = data.classes if recipe.head == "classes" else ()
-    bound = FixedArray(
+    fixed_array = FixedArray(
         array=data.array,
         inputs=recipe.inputs,
         window_frames=4 * quarter,
@@ -76,7 +100,7 @@ def describe_model(
         front_end=recipe.front_end,
         memory_steps=1,
         fold=data.fold,
-        fixed_array=bound,
+        fixed_array=fixed_array,
     )
 
 

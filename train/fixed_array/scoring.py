@@ -1,4 +1,4 @@
-"""Score an fixed-array network frame by frame, on held-out windows."""
+"""Score a fixed-array network frame by frame, on held-out windows."""
 
 from collections.abc import Sequence
 

@@ -1,6 +1,7 @@
 """Cut recordings into segments with their targets, and deal them out in batches."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -10,12 +11,11 @@ from torch.utils.data import IterableDataset, get_worker_info
 from edge.fixed_array.features import Standardiser
 from edge.inference.manifest import ModelDescription
 from firmware_config.geometry import Geometry
+from train.fixed_array.augment import Augmenter, Segment
 from train.models.recipe import Recipe
 from train.sets.angles import as_told
 from train.sets.cache import Features
 from train.sets.layout import Recording
-
-_MASKS, _MOST_MASKED_SHARE = 2, 0.1  # Of the frames, and of the bands.
 
 Batch = tuple[torch.Tensor, torch.Tensor]
 
@@ -55,40 +55,60 @@ class Segments:
         frames: int,
     ) -> None:
         assert description.fixed_array
-        self._frames, self._standardise = (
-            frames,
-            Standardiser(description.fixed_array.standardisation),
-        )
-        self._places: list[tuple[Features, Targets, int, int]] = []
+        self.fixed_array, self._frames = description.fixed_array, frames
+        self.standardise = Standardiser(description.fixed_array.standardisation)
+        self._places: list[tuple[Features, Targets, range, int]] = []
         for recording, cached in zip(recordings, features, strict=True):
             targets = Targets(recording, cached, description)
-            first, stop = cached.frame_at(np.array(recording.part_s)).tolist()
+            part = range(*cached.frame_at(np.array(recording.part_s)))
             self._places += [
-                (cached, targets, start, min(frames, stop - start))
-                for start in range(first, stop, frames)
+                (cached, targets, part, start)
+                for start in part[::frames]
                 if description.classes or targets.read(start, frames)[..., 0].any()
             ]
 
     def __len__(self) -> int:
         return len(self._places)
 
-    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """A recording's last segment is filled up with zeros."""
-        cached, targets, start, frames = self._places[index]
-        planes, labels = self._standardise(cached.read(start, frames)), targets.read(start, frames)
-        if missing := self._frames - frames:
-            planes = np.pad(planes, ((0, 0), (0, missing), (0, 0)))
-            labels = np.pad(labels, ((0, missing), (0, 0), (0, 0)))
-        return planes, labels
+    def __getitem__(self, index: int) -> Segment:
+        features, targets = self.read(index)
+        return self.filled_up((self.standardise(features), targets))
+
+    def read(self, index: int, rng: np.random.Generator | None = None) -> Segment:
+        """Not yet standardised. With `rng`, it is moved by up to half its length."""
+        cached, targets, part, start = self._places[index]
+        if rng:
+            start += int(rng.integers(self._frames)) - self._frames // 2
+            start = max(part.start, min(start, part.stop - self._frames))
+        frames = min(self._frames, part.stop - start)
+        return cached.read(start, frames), targets.read(start, frames)
+
+    def filled_up(self, segment: Segment) -> Segment:
+        """A recording's last segment may be short, and gets zeros."""
+        features, targets = segment
+        if missing := self._frames - len(targets):
+            features = np.pad(features, ((0, 0), (0, missing), (0, 0)))
+            targets = np.pad(targets, ((0, missing), (0, 0), (0, 0)))
+        return features, targets
+
+    @cached_property
+    def lone(self) -> list[int]:
+        """Those that have a source for much of the time, and never two."""
+        found = []
+        for index, (_, targets, part, start) in enumerate(self._places):
+            sources = targets.read(start, self._frames)[..., 0].sum(axis=1)
+            if len(part) >= self._frames and sources.max() == 1 and sources.mean() >= 0.5:
+                found.append(index)
+        return found
 
     def spread(self, most: int) -> list[int]:
         """At most so many, from all over the split, in a fixed order."""
         return np.random.default_rng(0).permutation(len(self))[:most].tolist()
 
 
-def stacked(segments: Sequence[tuple[np.ndarray, np.ndarray]]) -> Batch:
-    planes, targets = zip(*segments, strict=True)
-    return torch.from_numpy(np.stack(planes)), torch.from_numpy(np.stack(targets))
+def stacked(segments: Sequence[Segment]) -> Batch:
+    features, targets = zip(*segments, strict=True)
+    return torch.from_numpy(np.stack(features)), torch.from_numpy(np.stack(targets))
 
 
 class Batches(IterableDataset[Batch]):
@@ -102,6 +122,9 @@ class Batches(IterableDataset[Batch]):
     ) -> None:
         self._segments, self._recipe, self._seed = segments, recipe, seed
         self._first_step, self._share = first_step, share
+        self._augmenter = Augmenter(recipe, segments.fixed_array)
+        can_overlap = recipe.overlap_share and recipe.head == "classes"
+        self._lone = segments.lone if can_overlap and "log_mel" in recipe.inputs else []
 
     def __iter__(self) -> Iterator[Batch]:
         worker, size = get_worker_info(), self._recipe.batch
@@ -116,18 +139,21 @@ class Batches(IterableDataset[Batch]):
                     order = np.random.default_rng([self._seed, now]).permutation(
                         len(self._segments)
                     )
-                chosen.append(self._segments[order[place]])
-                if self._recipe.masks:
-                    self._mask(chosen[-1][0], np.random.default_rng([self._seed, position, 1]))
+                rng = np.random.default_rng([self._seed, position, 1])
+                chosen.append(self._varied(order[place], rng))
             yield stacked(chosen)
 
-    def _mask(self, planes: np.ndarray, rng: np.random.Generator) -> None:
-        """Set stretches of frames and of bands to the mean. GCC-PHAT has lags, not bands."""
-        with_bands = planes
-        if self._recipe.inputs[-1] == "gcc_phat":
-            microphones = int((2 * len(planes)) ** 0.5)
-            with_bands = planes[: microphones * (len(self._recipe.inputs) > 1)]
-        for view in [planes, with_bands.swapaxes(1, 2)] * _MASKS:
-            width = rng.integers(int(view.shape[1] * _MOST_MASKED_SHARE) + 1)
-            start = rng.integers(view.shape[1] - width + 1)
-            view[:, start : start + width] = 0
+    def _varied(self, index: int, rng: np.random.Generator) -> Segment:
+        def read(index: int) -> Segment:
+            segment = self._segments.read(index, rng if self._recipe.crop_frames else None)
+            return self._augmenter.vary(segment, rng)
+
+        if self._lone and rng.random() < self._recipe.overlap_share:
+            first, second = (read(self._lone[i]) for i in rng.integers(len(self._lone), size=2))
+            features, targets = self._augmenter.overlap(first, second)
+        else:
+            features, targets = read(index)
+        segment = self._segments.filled_up((self._segments.standardise(features), targets))
+        if self._recipe.masks:
+            self._augmenter.mask(segment[0], rng)
+        return segment

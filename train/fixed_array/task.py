@@ -1,4 +1,4 @@
-"""One stage of an fixed-array model's training."""
+"""One stage of a fixed-array model's training."""
 
 import logging
 import math
@@ -14,11 +14,14 @@ from firmware_config.errors import EdgeError
 from train.fit import Budget, Task
 from train.fixed_array.segments import Batch, Batches, Segments, stacked
 from train.models.fixed_array import FixedArrayNetwork
+from train.muon import Muon
 
 log = logging.getLogger(__name__)
 
 _DECAY, _DECAY_STEPS = 0.9, 2000
 _COOL_DOWN_SHARE = 0.4
+_WARM_UP_STEPS = 30  # Muon's first steps are of full size, however little the gradient tells.
+_WEIGHT_DECAY = 0.1  # Muon's. More forgets the training clips sooner, and fits less.
 _CURVE_SEGMENTS = 48
 _VALIDATION_BATCH = 8
 _MOST_WORKERS = 8
@@ -36,7 +39,8 @@ class Stage(Task):
     ) -> None:
         self._recipe = recipe = network.recipe
         self._epoch_steps = math.ceil(len(training) / recipe.batch)
-        super().__init__(name, Budget(budget_s, recipe.epochs * self._epoch_steps), identity)
+        steps = (recipe.epochs or math.inf) * self._epoch_steps
+        super().__init__(name, Budget(budget_s, steps), identity)
         self.branch = network.branches[name]
         self.branch.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._loss, self._training, self._validation = network.loss, training, validation
@@ -57,10 +61,16 @@ class Stage(Task):
         return DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=on_gpu)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        if self._recipe.optimiser == "muon":
+            return Muon(self.parameters(), weight_decay=_WEIGHT_DECAY)
         return torch.optim.Adam(self.parameters(), fused=True)
 
     def learning_rate(self, progress: float) -> float:
         recipe, rate = self._recipe, self._recipe.learning_rate
+        if self.stage == "events":
+            rate *= recipe.events_rate_factor
+        if recipe.optimiser == "muon":
+            rate *= min(1, (self.global_step + 1) / _WARM_UP_STEPS)
         if recipe.decay_after is not None:
             rate *= _DECAY ** max(0, (self.global_step - recipe.decay_after) // _DECAY_STEPS)
         return rate * min(1, (1 - progress) / _COOL_DOWN_SHARE) if self._cools_down else rate

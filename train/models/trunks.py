@@ -1,4 +1,4 @@
-"""The papers' convolutional feature layers: (batch, planes, frames, bands) to (batch, steps, n)."""
+"""The papers' convolutional layers: (batch, channels, frames, bands) to (batch, n, steps)."""
 
 import math
 
@@ -29,28 +29,32 @@ class CoordinateAttention(nn.Module):
         self.by_frame = nn.Conv2d(hidden, channels, 1)
         self.by_band = nn.Conv2d(hidden, channels, 1)
 
-    def forward(self, planes: Tensor) -> Tensor:
-        means = [planes.mean(3, keepdim=True), planes.mean(2, keepdim=True).transpose(2, 3)]
-        frames, bands = self.shared(torch.cat(means, 2)).split(list(planes.shape[2:]), 2)
-        frame_weights = self.by_frame(frames).sigmoid()
-        return planes * frame_weights * self.by_band(bands.transpose(2, 3)).sigmoid()
+    def forward(self, maps: Tensor) -> Tensor:
+        counts, layout = list(maps.shape[2:]), torch.channels_last
+        # With sums, and weights laid out as the maps are, training copies far less.
+        sums = maps.sum(3, keepdim=True), maps.sum(2, keepdim=True).transpose(2, 3)
+        means = torch.cat([sums[0] / counts[1], sums[1] / counts[0]], 2)
+        frames, bands = self.shared(means).split(counts, 2)
+        for weights in (self.by_frame(frames), self.by_band(bands.transpose(2, 3))):
+            maps = maps * weights.sigmoid().contiguous(memory_format=layout)
+        return maps
 
 
 class VggTrunk(nn.Module):
     """Cao's four blocks of two convolutions. With attention, each block is a DCAM."""
 
-    def __init__(self, recipe: Recipe, planes: int, bands: int) -> None:
+    def __init__(self, recipe: Recipe, channels: int, bands: int) -> None:
         super().__init__()
         layers: list[nn.Module] = []
         for width in (recipe.width << doublings for doublings in range(4)):
-            layers += [*convolution(planes, width), *convolution(width, width)]
+            layers += [*convolution(channels, width), *convolution(width, width)]
             layers += [CoordinateAttention(width)] if recipe.attention else []
             layers.append(nn.AvgPool2d(2))
-            planes = width
-        self.layers, self.outputs = nn.Sequential(*layers), planes
+            channels = width
+        self.layers, self.outputs = nn.Sequential(*layers), channels
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.layers(features).mean(3).transpose(1, 2)
+        return self.layers(features).mean(3)
 
 
 class Residual(nn.Module):
@@ -63,8 +67,8 @@ class Residual(nn.Module):
             *convolution(narrow, channels, 1)[:-1],
         )
 
-    def forward(self, planes: Tensor) -> Tensor:
-        return (planes + self.layers(planes)).relu()
+    def forward(self, maps: Tensor) -> Tensor:
+        return (maps + self.layers(maps)).relu()
 
 
 class EfficientChannelAttention(nn.Module):
@@ -75,25 +79,25 @@ class EfficientChannelAttention(nn.Module):
         kernel = int((math.log2(channels) + 1) / 2) | 1
         self.mix = nn.Conv1d(1, 1, kernel, padding=kernel // 2, bias=False)
 
-    def forward(self, planes: Tensor) -> Tensor:
-        weights = self.mix(planes.mean((2, 3))[:, None]).sigmoid()
-        return planes * weights[:, 0, :, None, None]
+    def forward(self, maps: Tensor) -> Tensor:
+        weights = self.mix(maps.mean((2, 3))[:, None]).sigmoid()
+        return maps * weights[:, 0, :, None, None]
 
 
 class CrnnTrunk(nn.Module):
     """SELDnet's and SSL-RC's. It pools over frequency alone, so every frame has an output."""
 
-    def __init__(self, recipe: Recipe, planes: int, bands: int) -> None:
+    def __init__(self, recipe: Recipe, channels: int, bands: int) -> None:
         super().__init__()
         layers: list[nn.Module] = []
         pools = _MEL_POOLS if bands <= _MOST_MEL_BANDS else _BIN_POOLS
         for pool in pools[: recipe.convolutions]:
-            layers += convolution(planes, recipe.width)
+            layers += convolution(channels, recipe.width)
             layers += [nn.MaxPool2d((1, pool)), nn.Dropout(recipe.dropout)]
-            planes, bands = recipe.width, bands // pool
-        layers += [Residual(planes) for _ in range(recipe.residual_blocks)]
-        layers += [EfficientChannelAttention(planes)] if recipe.attention else []
-        self.layers, self.outputs = nn.Sequential(*layers), planes * bands
+            channels, bands = recipe.width, bands // pool
+        layers += [Residual(channels) for _ in range(recipe.residual_blocks)]
+        layers += [EfficientChannelAttention(channels)] if recipe.attention else []
+        self.layers, self.outputs = nn.Sequential(*layers), channels * bands
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.layers(features).transpose(1, 2).flatten(2)
+        return self.layers(features).transpose(2, 3).flatten(1, 2)

@@ -1,5 +1,7 @@
 """Directions as rows of azimuth and elevation, in degrees. Scoring needs these without torch."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from edge.inference.manifest import ModelDescription
@@ -27,6 +29,12 @@ def to_cells(angles_deg: np.ndarray, head: str) -> np.ndarray:
     cells = np.rint(angles_deg / _CELL_DEG).astype(int) * _CELL_DEG
     cells[:, 0] = (cells[:, 0] + 180) % 360 - 180
     return cells * [head != "elevation", head != "azimuth"]
+
+
+def cells_hold(cells: Sequence[tuple[int, int]], matrix: np.ndarray, head: str) -> bool:
+    """Whether each cell, turned by `matrix`, is one of the cells again."""
+    turned = angles_of(unit_vector(*np.reshape(cells, (-1, 2)).T) @ matrix.T)
+    return set(map(tuple, to_cells(turned, head).tolist())) <= set(cells)
 
 
 def errors_deg(description: ModelDescription, found: np.ndarray, true: np.ndarray) -> np.ndarray:

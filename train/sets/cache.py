@@ -18,11 +18,11 @@ from train.cores import on_all_cores
 
 _VERSION = 1  # Raise this when the features change, so that old files are not used.
 _PIECE_VALUES = 1 << 16
-_HEADER = np.dtype([("first_centre_s", "<f8"), ("planes", "<i4"), ("bands", "<i4")])
+_HEADER = np.dtype([("first_centre_s", "<f8"), ("channels", "<i4"), ("bands", "<i4")])
 
 
 class Features:
-    """One recording's file: a header, then float16 (frames, planes, bands)."""
+    """One recording's file: a header, then float16 (frames, channels, bands)."""
 
     def __init__(self, path: Path, hop_s: float) -> None:
         self._path, self.hop_s = path, hop_s
@@ -31,7 +31,7 @@ class Features:
         self.frames = (path.stat().st_size - _HEADER.itemsize) // (2 * self._values)
 
     def read(self, start: int, frames: int) -> np.ndarray:
-        """(planes, frames, bands), shorter at the end of the recording."""
+        """(channels, frames, bands), shorter at the end of the recording."""
         offset = _HEADER.itemsize + 2 * self._values * start
         values = np.fromfile(self._path, "<f2", frames * self._values, offset=offset)
         return values.reshape(-1, *self._shape).swapaxes(0, 1)
@@ -43,11 +43,8 @@ class Features:
 
 class FeatureCache:
     def __init__(self, settings: FrontEndSettings, inputs: Sequence[Input], array: Array) -> None:
-        self._settings, self._array, self._planes = (
-            settings,
-            array,
-            FeatureExtractor(settings, inputs),
-        )
+        self._settings, self._array = settings, array
+        self._extract = FeatureExtractor(settings, inputs)
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         recipe = (_VERSION, settings, list(inputs), array.channel_map, array.gains)
         self.folder = home / "edge-seld/features" / _digest(recipe)
@@ -72,11 +69,11 @@ class FeatureCache:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with draft.open("wb") as file:
-                for first_centre_s, planes in self._compute(audio):
+                for first_centre_s, features in self._compute(audio):
                     if not file.tell():
-                        header = (first_centre_s, *planes.shape[::2])
+                        header = (first_centre_s, *features.shape[::2])
                         file.write(np.array(header, _HEADER).tobytes())
-                    file.write(planes.swapaxes(0, 1).astype("<f2").tobytes())
+                    file.write(features.swapaxes(0, 1).astype("<f2").tobytes())
                 if not file.tell():
                     raise EdgeError(f"{audio}: is shorter than one frame; remove it")
             draft.replace(self._path(audio))
@@ -95,7 +92,7 @@ class FeatureCache:
             for chunk in source:
                 for start in range(0, len(chunk.samples), piece):
                     if spectra := stream.process(chunk.samples[start : start + piece]):
-                        yield stream.first_centre_s, self._planes(spectra)
+                        yield stream.first_centre_s, self._extract(spectra)
 
 
 def _digest(value: object) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,16 @@ from train.sets.labels import (
     read_frames,
     read_tau_spans,
 )
-from train.sets.layout import ARRAY_NAME, CLASSES_NAME, DataSet, Recording, SplitName, audio_format
+from train.sets.layout import (
+    ARRAY_NAME,
+    CLASSES_NAME,
+    DataSet,
+    MetricsName,
+    Recording,
+    SplitName,
+    audio_format,
+)
 
-_LABEL_FOLDERS = ("metadata_dev", "metadata")
-_AUDIO_FOLDERS = {"mic": ("mic_dev", "mic"), "foa": ("foa_dev", "foa")}
 _FRAME_S = 0.1
 _VALIDATION_EVERY = 10
 _CLASSES_2020 = (
@@ -37,59 +44,124 @@ _CLASSES_2022 = (
 
 def is_dcase_set(root: Path) -> bool:
     """Folders of clips may have a class called metadata or mic, but hardly both."""
-    synthetic = _folder(root, ["metadata"]) and _folder(root, ["mic", "foa"])
-    return bool(synthetic or _folder(root, ["metadata_dev", "mic_dev", "foa_dev"]))
+    synthetic = (root / "metadata").is_dir() and _folder(root, ["mic", "foa"])
+    return bool(synthetic or _has_part(root, "dev") or _has_part(root, "eval"))
+
+
+def has_only_evaluation_set(root: Path) -> bool:
+    return _has_part(root, "eval") and not _folder(root, [*_names("mic"), *_names("foa")])
 
 
 def read_dcase_sets(
     roots: Sequence[Path], array: Array | None, fold: int, expected: Array | None
 ) -> DataSet:
     """Several sets of one kind are joined, as real and synthetic ones are from 2022 on."""
-    if array is None and expected and _folder(roots[0], _AUDIO_FOLDERS[audio_format(expected)]):
-        array = expected
-    array = array or load_array("tau-mic" if _folder(roots[0], _AUDIO_FOLDERS["mic"]) else "ambix")
-    first, *others = sets = [_read_set(root, array, fold) for root in roots]
-    for other in others:
-        if other.classes != first.classes:
-            raise EdgeError(f"{other.root}: has other classes than {first.root}; train on one")
-    splits = {name: [r for each in sets for r in each.splits[name]] for name in first.splits}
+    array = array or _array_of(roots[0], "dev", expected)
+    data = _joined([_read_development_set(root, array, fold) for root in roots])
+    splits = data.splits
     if not splits["validation"] and len(splits["train"]) > 1:
         splits["validation"] = splits["train"][::_VALIDATION_EVERY]
         del splits["train"][::_VALIDATION_EVERY]
-    return DataSet(first.root, first.array, first.classes, first.metrics, splits, first.fold)
+    return data
 
 
-def _read_set(root: Path, array: Array, fold: int) -> DataSet:
-    if (root / ARRAY_NAME).exists() and not same_geometry(array, load_array(root / ARRAY_NAME)):
-        raise EdgeError(f"{root}: was made for another array than {array.name!r}; see {ARRAY_NAME}")
-    audio_folder = _needed(root, _AUDIO_FOLDERS[audio_format(array)], f"array {array.name!r}")
-    label_folder = _needed(root, _LABEL_FOLDERS, "the labels")
-    audio = files_by_stem(audio_folder, ".wav", ".flac")
-    labels = files_by_stem(label_folder, ".csv")
-    for stem in sorted(labels.keys() - audio.keys()):
-        raise EdgeError(
-            f"{labels[stem]}: its recording is missing from {audio_folder}; "
-            "unpack every part of the set, or remove the label file"
-        )
-    from_2019 = next(iter(audio)).startswith("split")
-    classes = TAU_CLASSES if from_2019 else _published_classes(next(iter(audio.values())))
-    if (root / CLASSES_NAME).exists():
-        classes = read_class_names(root / CLASSES_NAME)
+def read_evaluation_sets(
+    roots: Sequence[Path], array: Array | None, expected: Array | None, named: tuple[str, ...]
+) -> DataSet:
+    """From the `_eval` folders. `named` holds the classes of the model that is to be scored."""
+    array = array or _array_of(roots[0], "eval", expected)
+    return _joined([_read_evaluation_set(root, array, named) for root in roots])
+
+
+def _array_of(root: Path, part: str, expected: Array | None) -> Array:
+    if expected and _folder(root, _names(audio_format(expected), part)):
+        return expected
+    return load_array("tau-mic" if _folder(root, _names("mic", part)) else "ambix")
+
+
+def _joined(sets: Sequence[DataSet]) -> DataSet:
+    first = sets[0]
+    for other in sets:
+        if other.classes != first.classes:
+            raise EdgeError(f"{other.root}: has other classes than {first.root}; train on one")
+    splits = {name: [r for each in sets for r in each.splits[name]] for name in first.splits}
+    return replace(first, splits=splits, is_labelled=all(each.is_labelled for each in sets))
+
+
+def _read_development_set(root: Path, array: Array, fold: int) -> DataSet:
+    audio = _audio_files(root, array, "dev")
+    from_2019 = _is_from_2019(audio[0])
+    classes = _listed_classes(root) or _published_classes(audio[0])
     splits: dict[SplitName, list[Recording]] = {"train": [], "validation": [], "test": []}
-    for stem, path in audio.items():
-        if stem not in labels:
-            raise EdgeError(
-                f"{path}: its label file {stem}.csv is missing from {label_folder}; "
-                "copy it there, or remove the recording"
-            )
-        if from_2019:
-            split, spans = _split_2019(path, fold), read_tau_spans(labels[stem], classes)
-        else:
-            split, spans = _later_split(path), _spans_of_frames(labels[stem], len(classes))
-        splits[split].append(Recording(path, spans))
+    for each in _labelled(audio, _needed(root, _names("metadata"), "the labels"), classes):
+        splits[_split_2019(each.audio, fold) if from_2019 else _later_split(each.audio)] += [each]
     if from_2019:
         return DataSet(root, array, classes, "dcase2019", splits, fold)
     return DataSet(root, array, classes, "dcase2023", splits)
+
+
+def _read_evaluation_set(root: Path, array: Array, named: tuple[str, ...]) -> DataSet:
+    audio = _audio_files(root, array, "eval")
+    classes = _listed_classes(root) or _evaluation_classes(root, audio[0], named)
+    labels = _folder(root, _names("metadata", "eval"))
+    recordings = [Recording(path, np.empty((0, 5))) for path in audio]
+    if labels:
+        recordings = _labelled(audio, labels, classes)
+    metrics: MetricsName = "dcase2019" if _is_from_2019(audio[0]) else "dcase2023"
+    return DataSet(root, array, classes, metrics, {"eval": recordings}, is_labelled=bool(labels))
+
+
+def _evaluation_classes(root: Path, audio: Path, named: tuple[str, ...]) -> tuple[str, ...]:
+    """The files of 2020, and those from 2022 on, have names that do not tell their year."""
+    if _is_from_2019(audio) or audio.parent.name == "eval-test":
+        return _published_classes(audio)
+    if development := _folder(root, _names("metadata")):
+        return _published_classes(next(iter(files_by_stem(development, ".csv").values())))
+    for classes in (_CLASSES_2020, _CLASSES_2021, _CLASSES_2022):
+        if set(classes) == set(named):
+            return classes
+    if not named:
+        return _CLASSES_2020  # A model that names nothing needs only room for every number.
+    raise EdgeError(
+        f"{root}: does not tell which year's classes it has; "
+        f"unpack metadata_dev there too, or list them in {CLASSES_NAME}"
+    )
+
+
+def _audio_files(root: Path, array: Array, part: str) -> list[Path]:
+    if (root / ARRAY_NAME).exists() and not same_geometry(array, load_array(root / ARRAY_NAME)):
+        raise EdgeError(f"{root}: was made for another array than {array.name!r}; see {ARRAY_NAME}")
+    folder = _needed(root, _names(audio_format(array), part), f"array {array.name!r}")
+    return list(files_by_stem(folder, ".wav", ".flac").values())
+
+
+def _labelled(audio: Sequence[Path], folder: Path, classes: Sequence[str]) -> list[Recording]:
+    labels = files_by_stem(folder, ".csv")
+    for stem in sorted(labels.keys() - {path.stem for path in audio}):
+        raise EdgeError(
+            f"{labels[stem]}: its recording is missing; "
+            "unpack every part of the set, or remove the label file"
+        )
+    for path in (each for each in audio if each.stem not in labels):
+        raise EdgeError(
+            f"{path}: its label file {path.stem}.csv is missing from {folder}; "
+            "copy it there, or remove the recording"
+        )
+    read = read_tau_spans if _is_from_2019(audio[0]) else _spans_of_frames
+    return [Recording(path, read(labels[path.stem], classes)) for path in audio]
+
+
+def _listed_classes(root: Path) -> tuple[str, ...]:
+    return read_class_names(root / CLASSES_NAME) if (root / CLASSES_NAME).exists() else ()
+
+
+def _names(kind: str, part: str = "dev") -> list[str]:
+    """What a folder of audio or labels may be called. The synthetic sets leave out `_dev`."""
+    return [f"{kind}_{part}", kind] if part == "dev" else [f"{kind}_{part}"]
+
+
+def _has_part(root: Path, part: str) -> bool:
+    return bool(_folder(root, [f"{kind}_{part}" for kind in ("metadata", "mic", "foa")]))
 
 
 def _folder(root: Path, names: Sequence[str]) -> Path | None:
@@ -100,6 +172,10 @@ def _needed(root: Path, names: Sequence[str], purpose: str) -> Path:
     if folder := _folder(root, names):
         return folder
     raise EdgeError(f"{root}: has no {names[0]} folder for {purpose}; unpack it there")
+
+
+def _is_from_2019(path: Path) -> bool:
+    return path.name.startswith("split")
 
 
 def _split_2019(path: Path, fold: int) -> SplitName:
@@ -116,7 +192,9 @@ def _is_from_2020(path: Path) -> bool:
 
 
 def _published_classes(path: Path) -> tuple[str, ...]:
-    if path.parent.name in ("dev-train", "dev-val", "dev-test"):
+    if _is_from_2019(path):
+        return TAU_CLASSES
+    if path.parent.name in ("dev-train", "dev-val", "dev-test", "eval-test"):
         return _CLASSES_2021
     return _CLASSES_2020 if _is_from_2020(path) else _CLASSES_2022
 
@@ -132,6 +210,6 @@ def _later_split(path: Path) -> SplitName:
     return next((split for mark, split in marks.items() if name.startswith(mark)), "train")
 
 
-def _spans_of_frames(path: Path, classes: int) -> np.ndarray:
-    labels = np.array(read_frames(path, classes)).reshape(-1, 4)
+def _spans_of_frames(path: Path, classes: Sequence[str]) -> np.ndarray:
+    labels = np.array(read_frames(path, len(classes))).reshape(-1, 4)
     return np.column_stack([labels[:, 0] * _FRAME_S, (labels[:, 0] + 1) * _FRAME_S, labels[:, 1:]])

@@ -108,15 +108,19 @@ def read_tau_predictions(path: Path, classes: int = len(TAU_CLASSES)) -> list[La
 
 
 def read_frames(path: Path, classes: int) -> list[Label]:
-    """From 2020 on: frame, class, source, then two angles or x, y, z, and perhaps a distance."""
+    """From 2020 on: frame, class, source, then two angles or x, y, z, and perhaps a distance.
+
+    Predictions may also be frame, class and two angles, which the 2024 baseline reads.
+    """
     table = list(_frame_rows(path))
     if not table:
         return []
     for place, values in table:
-        check_width(place, values, min(max(len(table[0][1]), 5), 7))
+        check_width(place, values, min(max(len(table[0][1]), 4), 7))
     cartesian = _is_cartesian(table)
     labels = []
-    for place, (frame, class_index, _, *where) in table:
+    for place, (frame, class_index, *rest) in table:
+        where = rest[1:] if len(rest) > 2 else rest
         angles = azimuth_elevation_deg(*where[:3]) if cartesian else where[:2]
         labels.append(_label(place, classes, frame, class_index, *angles))
     return labels

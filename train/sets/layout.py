@@ -10,7 +10,7 @@ from firmware_config.array import Array
 from firmware_config.errors import EdgeError
 
 ARRAY_NAME, CLASSES_NAME, DIRECTIONS_NAME = "array.toml", "classes.txt", "directions.csv"
-SplitName = Literal["train", "validation", "test"]
+SplitName = Literal["train", "validation", "test", "eval"]
 MetricsName = Literal["dcase2019", "dcase2023"]
 
 
@@ -29,9 +29,10 @@ class DataSet:
     metrics: MetricsName
     splits: dict[SplitName, list[Recording]]
     fold: int | None = None
+    is_labelled: bool = True  # The challenge's evaluation sets may come without labels.
 
     def split(self, name: SplitName) -> list[Recording]:
-        if not self.splits[name]:
+        if not self.splits.get(name):
             fold = f" in fold {self.fold}" if self.fold else ""
             raise EdgeError(f"{self.root}: has no {name} files{fold}; copy the whole set")
         return self.splits[name]

@@ -20,6 +20,9 @@ def synth_command(
     test: Annotated[
         list[Path] | None, Option(help="Clips for the test split alone. The set is for fold 1.")
     ] = None,
+    rooms: Annotated[
+        list[Path] | None, Option(help="A folder of impulse responses, for half of the scenes.")
+    ] = None,
     overlap: Annotated[
         int | None, Option(min=1, max=3, help="Most sources at once. By default 1 and 2 in turn.")
     ] = None,
@@ -32,7 +35,7 @@ def synth_command(
     with needs_extra("train"):
         from train.synth.data_set import SynthSettings, synthesise
 
-    settings = SynthSettings(minutes, seed, overlap, snr, elevation)
+    settings = SynthSettings(minutes, seed, overlap, snr, elevation, rooms or ())
     print_result(synthesise(sounds, test or [], loaded, out, settings), as_json)
 
 

@@ -19,12 +19,12 @@ from firmware_config.geometry import Geometry
 from train.cores import on_all_cores
 from train.sets.labels import TAU_CLASSES
 from train.sets.layout import ARRAY_NAME, CLASSES_NAME, audio_format
+from train.synth.measured import measured_room, read_responses
 from train.synth.pickup import RATE_HZ, Pickup
 from train.synth.room import Room
 from train.synth.scene import Event, direction_grid, peak, plan_events, render_scene
-from train.synth.splits import FOUR_FOLDS, ONE_FOLD, Split, deal_clips
+from train.synth.splits import FOUR_FOLDS, ONE_FOLD, Split, deal_clips, deal_rooms
 
-_ROOMS_IN_A_SPLIT = 5
 _PIECE_SAMPLES = 1 << 14
 _LONGEST_SCENE_S, _SHORTEST_SCENE_S = 60, 3
 
@@ -36,6 +36,7 @@ class SynthSettings:
     overlap: int | None = None  # Scenes take turns at 1 and 2 without it.
     snr_db: float = 30.0
     highest_deg: int = 40
+    rooms: Sequence[Path] = ()  # Folders of measured impulse responses, for half of the scenes.
 
 
 def synthesise(
@@ -73,18 +74,21 @@ def _write_scenes(
     files = max(4, ceil(total_s / _LONGEST_SCENE_S))
     length = round(max(total_s / files, _SHORTEST_SCENE_S) * RATE_HZ)
     pickup, grid = Pickup(array), direction_grid(Geometry(array), settings.highest_deg)
+    measured = deal_rooms(read_responses(settings.rooms), order)
     audio_folder, label_folder = out / f"{audio_format(array)}_dev", out / "metadata_dev"
     audio_folder.mkdir()
     label_folder.mkdir()
 
     def write(scene: tuple[int, int]) -> int:
         split, number = scene
-        room_number, overlap = number % _ROOMS_IN_A_SPLIT, settings.overlap or number % 2 + 1
-        room = Room.draw(np.random.default_rng([settings.seed, 1, split, room_number]))
-        rng = np.random.default_rng([settings.seed, 2, split, number])
-        events = plan_events(splits[split], grid, length, overlap, rng)
+        rng, rooms = np.random.default_rng([settings.seed, split, number]), measured[split]
+        overlap, is_measured = settings.overlap or number % 2 + 1, bool(rooms) and number % 4 > 1
+        turn = number // 4 * 2 + number % 2  # Among the scenes with measured rooms.
+        room = measured_room(rooms[turn % len(rooms)], rng) if is_measured else Room.draw(rng)
+        varied = order == FOUR_FOLDS or split > 2  # Wherever some fold trains on it.
+        events = plan_events(splits[split], grid, length, overlap, varied, rng)
         audio = render_scene(events, length, room, pickup, settings.snr_db, rng)
-        stem = f"split{split}_ir{room_number}_ov{overlap}_{number + 1}"
+        stem = f"split{split}_ir{int(is_measured)}_ov{overlap}_{number + 1}"
         _write_stream(audio_folder / f"{stem}.wav", audio, array)
         _write_labels(label_folder / f"{stem}.csv", events)
         return len(events)

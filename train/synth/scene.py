@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import fftconvolve
+from scipy.signal import fftconvolve, lfilter, resample_poly
 
 from firmware_config.geometry import Geometry, angle_deg, unit_vector
 from train.sets.clip import Clip
@@ -16,6 +16,10 @@ _GAP_RANGE_S = (0.2, 2.0)
 _EVENT_SPREAD_DB, _SCENE_SPREAD_DB = 5.0, 6.0
 _EVENT_RMS = 0.012
 _LEAST_APART_DEG = 9.0
+# How a clip is varied. More hides what tells classes apart; less lets a network learn it by heart.
+_SPEED_STEPS, _MOST_SPEED_STEPS = 32, 5
+_MOST_TILT = 0.6  # The zero of a first-order filter: 12 dB between the lowest and highest sound.
+_EXCERPT_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,13 @@ def direction_grid(geometry: Geometry, highest_deg: int) -> list[tuple[int, int]
     """A flat array or a line gets only the side that it reports."""
     top = highest_deg // 10 * 10
     grid = [(a, e) for a in range(-180, 180, 10) for e in range(-top, top + 1, 10)]
-    return [each for each in grid if unit_vector(*each) @ geometry.side > -1e-6]
+    return [each for each in grid if _is_reported(unit_vector(*each), geometry)]
+
+
+def _is_reported(direction: np.ndarray, geometry: Geometry) -> bool:
+    if geometry.rank == 2:
+        return np.allclose(geometry.direction_from(geometry.axes @ direction), direction, atol=1e-4)
+    return bool(direction @ geometry.side > -1e-6)
 
 
 def plan_events(
@@ -48,6 +58,7 @@ def plan_events(
     grid: Sequence[tuple[int, int]],
     length: int,
     overlap: int,
+    varied: bool,
     rng: np.random.Generator,
 ) -> list[Event]:
     """`overlap` layers, each a row of events with pauses between."""
@@ -58,14 +69,24 @@ def plan_events(
         while (start := stop + int(rng.uniform(*_GAP_RANGE_S) * RATE_HZ)) < length - RATE_HZ // 4:
             name = names[rng.integers(len(names))]
             clip = clips[name][int(rng.integers(len(clips[name])))]
-            size = min(int(clip.stops[-1]), int(_LONGEST_EVENT_S * RATE_HZ), length - start)
+            samples = _vary(clip, rng) if varied else clip.samples[: clip.stops[-1]]
+            size = min(int(_LONGEST_EVENT_S * RATE_HZ), length - start)
             azimuth, elevation = grid[int(rng.integers(len(grid)))]
             distance_m = int(rng.integers(1, 3))
-            event = Event(name, clip.samples[:size], start, azimuth, elevation, distance_m)
+            event = Event(name, samples[:size], start, azimuth, elevation, distance_m)
             if not any(_in_one_place_at_once(event, other) for other in events):
                 events.append(event)
             stop = event.stop
     return sorted(events, key=lambda event: event.start)
+
+
+def _vary(clip: Clip, rng: np.random.Generator) -> np.ndarray:
+    """At another speed and colour, and at times entered at a later stretch of its sound."""
+    start = rng.choice(clip.starts) if rng.random() < _EXCERPT_SHARE else 0
+    samples = clip.samples[start : clip.stops[-1]][: int(_LONGEST_EVENT_S * RATE_HZ)]
+    steps = _SPEED_STEPS + rng.integers(-_MOST_SPEED_STEPS, _MOST_SPEED_STEPS + 1)
+    tilt = [1, rng.uniform(-_MOST_TILT, _MOST_TILT)]
+    return lfilter(tilt, 1, resample_poly(samples, _SPEED_STEPS, steps)).astype(np.float32)
 
 
 def _in_one_place_at_once(first: Event, second: Event) -> bool:

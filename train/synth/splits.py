@@ -1,8 +1,11 @@
-"""Deal the clips out to the four splits, so that none is in two."""
+"""Deal the clips and rooms out to the four splits, so that none is in two."""
 
 import logging
 from collections.abc import Sequence
+from itertools import cycle, islice
 from pathlib import Path
+
+import numpy as np
 
 from firmware_config.errors import EdgeError
 from train.sets.clip import Clip
@@ -15,12 +18,14 @@ log = logging.getLogger(__name__)
 FOUR_FOLDS = (3, 4, 1, 2)
 ONE_FOLD = (3, 4, 1, 2, 3, 4, 3, 4, 3, 4, 1, 3, 4, 3, 4)
 
+_SPLITS = (1, 2, 3, 4)
+
 Split = dict[str, list[Clip]]
 
 
 def deal_clips(sounds: Sequence[Path], test_sounds: Sequence[Path]) -> dict[int, Split]:
     """Test sounds are split 1. A copy of a clip counts once, so it cannot cross splits."""
-    splits: dict[int, Split] = {number: {} for number in (1, 2, 3, 4)}
+    splits: dict[int, Split] = {number: {} for number in _SPLITS}
     splits[1] = read_classes(test_sounds, RATE_HZ)
     seen = {clip.fingerprint for clips in splits[1].values() for clip in clips}
     order = (3, 4, 2, 3, 4, 3, 4) if test_sounds else FOUR_FOLDS
@@ -41,4 +46,12 @@ def deal_clips(sounds: Sequence[Path], test_sounds: Sequence[Path]) -> dict[int,
         raise EdgeError(
             f"{sounds[0]}: too few audible clips for four splits; give at least four of a class"
         )
+    return splits
+
+
+def deal_rooms(rooms: Sequence[np.ndarray], order: Sequence[int]) -> dict[int, list[np.ndarray]]:
+    """Each split gets a run of them, since neighbours by name are often of one building."""
+    splits: dict[int, list[np.ndarray]] = {number: [] for number in _SPLITS}
+    for number, room in zip(sorted(islice(cycle(order), len(rooms))), rooms, strict=True):
+        splits[number].append(room)
     return splits

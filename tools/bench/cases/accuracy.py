@@ -13,9 +13,9 @@ from edge.inference.manifest import UNKNOWN
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from tools.bench import Result
+from tools.bench.scoring import by_event, error_deg
 from tools.recipes.localiser_sounds import clips_by_class, stretch
 from tools.scenes import Room, Source, diffuse_noise, render
-from tools.score_scenes import by_event, error_deg
 from train.sets.clip import Clip
 from train.sets.folders import read_folder
 

@@ -30,8 +30,8 @@ def _reference(run: Run, blocks: list[np.ndarray]) -> None:
     )
     window = SlidingWindow(run.description.fixed_array, TorchBackend(run.network).infer)
     for block in blocks:
-        planes = np.concatenate(features(block.T), axis=1, dtype=np.float32).swapaxes(0, 1)
-        list(window.push(standardise(planes)))
+        stacked = np.concatenate(features(block.T), axis=1, dtype=np.float32).swapaxes(0, 1)
+        list(window.push(standardise(stacked)))
 
 
 def _ours(listener: Listener, blocks: list[np.ndarray]) -> None:
@@ -50,10 +50,10 @@ def run(
 ) -> Result:
     """All get the same 32 kHz audio, a hop at a time, on one thread. Rounds are taken in turn."""
     loaded, (audio, rate_hz) = load_run(run_folder), soundfile.read(scene, dtype="float32")
-    settings, bound = loaded.description.front_end, loaded.description.fixed_array
-    assert bound
+    settings, fixed_array = loaded.description.front_end, loaded.description.fixed_array
+    assert fixed_array
     audio = resample_poly(audio[: seconds * rate_hz], settings.sample_rate_hz, rate_hz)
-    hop = bound.hop_frames * settings.hop_samples
+    hop = fixed_array.hop_frames * settings.hop_samples
     blocks = np.split(audio, range(hop, len(audio), hop))
     contenders: dict[str, Callable[[], None]] = {
         "torch_and_librosa": partial(_reference, loaded, blocks)
@@ -65,7 +65,7 @@ def run(
     ]
     for name, model, precision in models:
         listener = Listener(
-            bound.array, model, sample_rate_hz=settings.sample_rate_hz, precision=precision
+            fixed_array.array, model, sample_rate_hz=settings.sample_rate_hz, precision=precision
         )
         contenders[f"{name}_{precision}"] = partial(_ours, listener, blocks)
     torch.set_num_threads(1)

@@ -1,23 +1,17 @@
-"""Score the pipeline on a folder of scenes with known answers. docs/benchmarks.md has the rules."""
+"""Score messages against the true events of a scene. docs/benchmarks.md has the rules."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from edge import Message
-from edge.commands.command_line import print_result, run_command
-from edge.service.session import listen, open_pipeline
 from firmware_config.geometry import angle_deg, unit_vector
-from firmware_config.settings import load_settings
-from tools.scene_files import array_path, read_truth, scene_paths
+from train.evaluation.matching import assign
 
 Truth = dict[str, Any]
 _HIT_DEG = 20
-_NO_HIT = 1e6
 
 
 def error_deg(truth: Truth, message: Message) -> float:
@@ -39,7 +33,7 @@ def by_event(messages: list[Message]) -> list[list[Message]]:
 
 def hits(truths: list[Truth], events: list[list[Message]]) -> list[tuple[Truth, list[Message]]]:
     """Pair each true event with at most one found event, the nearest in onset."""
-    costs = np.full((len(truths), len(events)), _NO_HIT)
+    costs = np.full((len(truths), len(events)), np.inf)
     for row, truth in enumerate(truths):
         for column, (*_, end) in enumerate(events):
             in_time = (
@@ -48,8 +42,7 @@ def hits(truths: list[Truth], events: list[list[Message]]) -> list[tuple[Truth, 
             )
             if in_time and error_deg(truth, end) <= _HIT_DEG:
                 costs[row, column] = abs(end["onset"] - truth["onset"])
-    pairs = zip(*linear_sum_assignment(costs), strict=True)
-    return [(truths[row], events[column]) for row, column in pairs if costs[row, column] < _NO_HIT]
+    return [(truths[row], events[column]) for row, column in zip(*assign(costs), strict=True)]
 
 
 @dataclass
@@ -87,27 +80,3 @@ class Tally:
         return {"events": true} | {
             name: round(float(value), 3) for name, value in figures.items() if np.isfinite(value)
         }
-
-
-def score_scenes(scenes: Path, model: Path | None = None, precision: str = "auto") -> None:
-    """Scores for each kind of scene, for all of them, and named F by class."""
-    tallies: dict[str, Tally] = defaultdict(Tally)
-    for wav in scene_paths(scenes):
-        settings = load_settings(
-            source=str(wav), array=str(array_path(wav)), model=model, precision=precision
-        )
-        messages: list[Message] = []
-        with open_pipeline(settings) as (source, listener):
-            listen(source, listener, messages.append, None)
-        for kind in ("all", wav.stem.split("_")[1]):
-            tallies[kind].add(read_truth(wav), messages)
-    whole = tallies["all"]
-    by_class = {
-        label: round(2 * whole.named()[label] / (count + whole.found[label]), 2)
-        for label, count in sorted(whole.true.items())
-    }
-    print_result({kind: each.summary() for kind, each in tallies.items()} | {"by_class": by_class})
-
-
-if __name__ == "__main__":
-    run_command(score_scenes)
