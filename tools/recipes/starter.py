@@ -1,13 +1,20 @@
 """Train the starter on the corpus, with YAMNet as its teacher, and then on its own mistakes."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from edge.events.message import ALARMS
+from edge.inference.onnx_backend import OnnxBackend
+from edge.localize.tracker import MOST_SOURCES
+from export.bundle import export_bundle
+from export.graph import step_graph
 from tools.recipes.starter_library import by_source, is_unlike_a_class
+from tools.recipes.starter_thresholds import starter_thresholds
 from train.clips.examples import Teacher
 from train.clips.hard_negatives import hard_negatives
+from train.clips.library import Library
 from train.clips.task import Distillation
 from train.clips.training import Job, train_network
 from train.run import load_run
@@ -37,3 +44,13 @@ def second_stage(first: Job, out: Path, minutes: float) -> Job:
     folders = [*(by_source([*chain(*own, *held)]) for own, held in pairs), training.folders[-1]]
     training = replace(training, folders=folders, hard_negatives=hard)
     return Job(training, first.held_out, out, None, minutes, seed=1)
+
+
+def export_starter(folder: Path, held_out: Library, out: Path) -> None:
+    """Give the run in `folder` its thresholds, and export it."""
+    run = load_run(folder)
+    graph = step_graph(run.network, run.description).SerializeToString()
+    open_backend = partial(OnnxBackend, graph, "fp32", MOST_SOURCES)
+    thresholds = starter_thresholds(run.description, open_backend, held_out)
+    replace(run, description=run.description.with_thresholds(thresholds)).save(folder)
+    export_bundle(folder, out)

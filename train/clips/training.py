@@ -23,6 +23,7 @@ from train.clips.thresholds import false_alarms
 from train.cores import on_all_cores, usable_cores
 from train.evaluation.model import TorchBackend
 from train.fit import check_resumable, digest, fit, is_first_process
+from train.hardware import has_fast_bfloat16
 from train.models import CAUSAL
 from train.models.causal import USUAL_SIZE, Causal
 from train.run import Example, Run, prepare_folder, step_outputs
@@ -79,7 +80,12 @@ def train_network(job: Job, distillation: Distillation | None = None) -> dict[st
     task = ActivityTask(
         network, job.training, curve, description, budget_s, identity, rate, distillation
     )
-    fit(task, checkpoint, clip_norm=2.0, mixed=_has_fast_bfloat16())
+    fit(
+        task,
+        checkpoint,
+        clip_norm=2.0,
+        mixed=not torch.cuda.is_available() and has_fast_bfloat16("cpu"),
+    )
     return _finish(job, network, description, classes) if is_first_process() else {}
 
 
@@ -117,10 +123,6 @@ def _as_begun(description: ModelDescription, identity: dict[str, Any]) -> ModelD
     if not identity.get("multi_label"):
         changes = {name: ModelDescription.model_fields[name].default for name in _USUAL} | changes
     return description.model_copy(update=changes)
-
-
-def _has_fast_bfloat16() -> bool:
-    return not torch.cuda.is_available() and torch.cpu._is_avx512_bf16_supported()
 
 
 def _finish(
