@@ -124,7 +124,7 @@ _SIZES: dict[tuple[str, Size], dict[str, Any]] = {
     ("crnn", "quarter"): {"width": 16, "gru_units": 32, "mel_bands": 32, "crop_frames": 32},
     ("crnn", "half"): {"width": 32, "gru_units": 64, "mel_bands": 48, "crop_frames": 48},
 }
-_FEWER_BINS = {"sample_rate_hz": 3, "fft_samples": 4, "hop_samples": 3}  # Divisors.
+_SMALL_RATE_HZ = 16000  # For FFT bins at the smaller sizes, as each bin costs as much as a band.
 
 
 def make_recipe(
@@ -140,10 +140,17 @@ def make_recipe(
         given["inputs"] = _tuned_inputs(asked.inputs)
     if asked.size != "full":
         settings |= _SIZES[asked.trunk, asked.size]
-        if set(asked.inputs) - _IN_BANDS:
-            published = Recipe(**PRESETS[model])
-            settings |= {key: getattr(published, key) // by for key, by in _FEWER_BINS.items()}
+        if set(asked.inputs) - _IN_BANDS and not changes.keys() & set(_fewer_bins(asked)):
+            settings |= _fewer_bins(asked)
     return _checked(settings | given)
+
+
+def _fewer_bins(recipe: Recipe) -> dict[str, int]:
+    return {
+        "sample_rate_hz": _SMALL_RATE_HZ,
+        "fft_samples": recipe.fft_samples // 4,
+        "hop_samples": recipe.hop_samples * _SMALL_RATE_HZ // recipe.sample_rate_hz,
+    }
 
 
 def _tuned_inputs(inputs: Sequence[Input]) -> list[str]:
