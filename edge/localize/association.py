@@ -11,6 +11,8 @@ from edge.localize.track import Steering, Track
 from edge.localize.weights import best_fit, stands_out
 from firmware_config.geometry import Geometry
 
+_OVERLAP = 0.7  # Neighbouring bins say much the same. Higher hears fainter sounds, and more echo.
+
 
 class Association:
     """Fits are (frames, bins), and 0 where a bin fits no better than chance."""
@@ -26,7 +28,6 @@ class Association:
         steered = self._beam.steer(block.phasors, np.array([each.aim for each in tracks]))
         signed = self._beam.fit(steered.coherence)
         fits = dict(zip(tracks, np.maximum(signed, 0), strict=True))
-        presence = block.onset + 1  # An onset counts double.
         for index, (track, fit) in enumerate(fits.items()):
             coherence = block.coherences[track] = steered.coherence[index]
             own, lead = salient[index], signed[index]
@@ -34,8 +35,8 @@ class Association:
                 rival_fit = best_fit(rivals)
                 own, lead = own * (fit >= rival_fit), lead - rival_fit
             track.beams.append(Steering(block, steered.summed[index], own, fit))
-            weight = own * presence
-            if stands_out(float(np.vdot(weight, lead)) / 2, total(weight) / 2):
+            # In much echo only its onsets may fit, and a steady sound has none.
+            if _leads(own, lead) or _leads(own * block.onset, lead):
                 phasors, summed = steered.phasors[index], steered.summed[index]
                 self._hear(track, Sighting(block, phasors, summed, coherence, fit, own))
             elif track.confirmed and track.has_never_paused and track.is_sustained(block):
@@ -74,3 +75,7 @@ class Association:
         track.spectrum = track.hear(block, own, sighting.fit)
         if self.refinement and track.needs_step(float(np.vdot(own, block.onset))):
             track.correct(self.refinement.measure(track, sighting))
+
+
+def _leads(weight: np.ndarray, lead: np.ndarray) -> bool:
+    return stands_out(float(np.vdot(weight, lead)) * _OVERLAP, total(weight) * _OVERLAP)

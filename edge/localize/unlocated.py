@@ -21,6 +21,7 @@ _CLEAR = (
 )
 _LOUD = 1.5  # Their power over the whole background's. Lower takes faint whistles too.
 _ECHO_KEEP, _OVER_ECHO = 0.89, 2.0  # 8 dB a second: slower than echo, at the cost of quiet sounds.
+_BESIDE_KEEP = 0.985  # The same beside a source. Lower takes a talker's duller words for another.
 _ALWAYS_COHERENT = 0.9  # The chance coherence above which any sound is the same on all channels.
 _WIND_COHERENCE = 0.5  # Wind is not. Higher also refuses the bass of very unequal microphones.
 
@@ -71,7 +72,7 @@ class Unlocated:
 
     def _held(self, block: Block, background: Background, blocks: int) -> np.ndarray | None:
         """Each bin's power that has lasted, if that is too much for background or for echo."""
-        self._echo_power *= _ECHO_KEEP
+        self._echo_power *= _ECHO_KEEP if blocks == _HELD_BLOCKS else _BESIDE_KEEP
         self._least.append(np.minimum.reduce(block.power))
         if len(self._least) < blocks or background.cold:
             return None
