@@ -14,7 +14,7 @@ from edge.localize.block import BLOCK_FRAMES
 from edge.localize.track import KEPT_BEAMS, Steering, Track
 from firmware_config.geometry import Geometry
 
-NO_COPY = [0.0] * 4
+NO_COPY = [0.0] * 6
 _COMPARED_FRAMES = 2 * BLOCK_FRAMES  # More are surer, and cost more.
 _WITHOUT_ONSET = 0.15  # Such a bin's weight. More finds an echo in its source's tail, and blurs.
 
@@ -43,14 +43,22 @@ class Reflections:
         correlations = np.fft.irfft(spectra) * (late.shape[1] - 1)
         near = correlations[-1, self._least_delay : reach].max()
         far = max(correlations[:-1, :reach].max(), correlations[:-1, -reach:].max())
-        return _strengths(near, lagging) + _strengths(far, late)
+        return _strengths(near, lagging) + _strengths(far, late) + self._close_cues(track, others)
+
+    def _close_cues(self, track: Track, others: Sequence[Track]) -> list[float]:
+        """A wall close by is in every bin of every onset, and keeps its delay."""
+        span = track.offset_frame, KEPT_BEAMS * BLOCK_FRAMES
+        late = self._beams([track], *span, lambda each: each.block.fresh * each.block.onset)
+        lagging = (late * self._beams(others, *span, lambda _: 1.0).conj()).imag
+        correlation = np.fft.irfft(1j * lagging.sum(axis=0)) * (late.shape[1] - 1)
+        return _strengths(correlation[self._least_delay :][: self._reach // 4].max(), lagging)
 
     def _beams(
         self,
         tracks: Sequence[Track],
         end_frame: int,
         frames: int,
-        weigh: Callable[[Steering], np.ndarray],
+        weigh: Callable[[Steering], np.ndarray | float],
     ) -> np.ndarray:
         """The latest (frames, bins) of the tracks' beams, with their phases."""
         beams = np.zeros((frames, len(tracks[0].repeats)), np.complex64)

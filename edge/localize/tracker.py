@@ -86,7 +86,8 @@ class Tracker:
             self._slow_rise.recall(track.before)
         self._keep([])
         self._tentative = []
-        self._end_frame, self._gain_steps.quiet = 0, None
+        self._end_frame = 0
+        self._gain_steps.forget()
         self.confirmation.reset()
         self._rest()
 
@@ -101,9 +102,11 @@ class Tracker:
         for track in tracks:
             track.predict()
         salient, bins_above = self._salience(block, tracks)
-        if not (block.background.cold or self._slow_rise.is_searching):
+        if block.background.cold or self._slow_rise.is_searching:
+            self._gain_steps.forget()
+        else:
             if bins_above[0] < QUIET_BINS:
-                self._gain_steps.quiet = block
+                self._gain_steps.rest(block)
             elif gain := self._gain_steps.gain(block):
                 self._scale(block, tracks, gain)
                 salient, bins_above = self._salience(block, tracks)
@@ -114,7 +117,8 @@ class Tracker:
         else:
             self._listen(block, tracks, salient, bins_above[0])
         if self.sources or self._tentative:
-            self._confirm(block)
+            if not self._gain_steps.is_suspected:
+                self._confirm(block)
             self._prune(block)
 
     def _build(self, geometry: Geometry) -> None:

@@ -23,6 +23,7 @@ _RIGHT, _WRONG = 0.26, 0.36  # In radians. A track that is off by an angle betwe
 _JUDGEMENTS = 24  # Kept of each trial.
 _HIDDEN, _STEPS, _BATCH_TRIALS = 48, 4000, 1000
 _HASTE, _HASTY_JUDGEMENTS = 0.12, 4  # Higher passes sources sooner, and more echoes.
+_HASTE_BESIDE, _SOUNDING_BLOCKS = 0.04, 6  # Beside a sounding source, where most echoes are.
 _FALSE_COST, _AMBIENCE_COST = 1.5, 0.15  # Against that of a missed source.
 
 
@@ -31,6 +32,7 @@ class Trial:
     """The judgements of one false track, or of a source's tracks until one of them passed."""
 
     cost: float  # Of missing it, or if negative of passing it.
+    haste: float = 0.0
     cues: list[np.ndarray] = field(default_factory=list)
 
 
@@ -55,7 +57,10 @@ class Examiner(Confirmation):
         # A source that has had a track before is less of a loss.
         is_minor = self._scene.sources[number].label == AMBIENCE or self._passes[number]
         key, cost = (number, self._passes[number]), _AMBIENCE_COST if is_minor else 1.0
-        trial = self.trials.setdefault(key, Trial(cost))
+        is_beside = any(each.confirmed and each.silent_blocks < _SOUNDING_BLOCKS for each in others)
+        trial = self.trials.setdefault(
+            key, Trial(cost, cost * (_HASTE_BESIDE if is_beside else _HASTE))
+        )
         trial.cues.append(np.float32(cues))
         passes = len(trial.cues) >= self._patience and (
             not self._ask_weights or self._accepts(cues)
@@ -71,7 +76,7 @@ class _Batch:
         self.owner = torch.repeat_interleave(torch.tensor([len(each) for each in kept]))
         self.costs = torch.tensor([each.cost for each in trials])
         early = torch.cat([torch.arange(len(each)) for each in kept]) < _HASTY_JUDGEMENTS
-        self.haste = _HASTE * self.costs[self.owner].relu() * early
+        self.haste = torch.tensor([each.haste for each in trials])[self.owner] * early
 
     def loss(self, logits: torch.Tensor) -> torch.Tensor:
         highest = logits.new_full(self.costs.shape, -50).scatter_reduce(

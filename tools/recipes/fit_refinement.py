@@ -106,7 +106,7 @@ def replay(batch: Batch, hidden: Tensor, output: Tensor, jitter: float = 0) -> T
         else:
             mean = position
     last = torch.cat([torch.cat([mean, totals], 1), *ended[::-1]])
-    blur = (last[:, 4] / last[:, 3]).clamp(max=5).exp() / last[:, 3] ** BLUR_FALL
+    blur = (last[:, 4] / last[:, 3]).exp() / last[:, 3] ** BLUR_FALL
     found, true = _lifted(last[:, :3], batch.rank, blur), _lifted(batch.true, batch.rank, 0 * blur)
     return torch.rad2deg(((found - true.detach()).square().sum(1) + 1e-6).sqrt())
 

@@ -112,7 +112,7 @@ _CONTENTS: dict[Callable[[_Stage], list[Source]], float] = {
     _mover: 0.04,
     _slow_rise: 0.04,
 }
-_PLACES = {"mild": 0.22, "hard": 0.18, "measured": 0.15, "wall": 0.14, "hall": 0.07, "open": 0.24}
+_PLACES = {"mild": 0.18, "hard": 0.19, "measured": 0.14, "wall": 0.22, "hall": 0.06, "open": 0.21}
 
 
 def draw_scene(sounds: Sounds, seed: list[int]) -> Scene:
@@ -160,7 +160,8 @@ def _draw_stage(place: str, sounds: Sounds, array: Array, rng: Rng) -> _Stage:
     if place == "hard":
         rt60_s, snr_db = rng.uniform(0.45, 0.8), rng.uniform(5, 20 if rng.random() < 0.7 else 40)
     elif place == "wall":
-        rt60_s, gaps_m = rng.uniform(0.2, 0.7), radius_m + 0.05 * 12 ** rng.random(2)
+        rt60_s, gaps_m = rng.uniform(0.25, 0.85), radius_m + 0.05 * 9 ** rng.random(2)
+        size_m[:2] = rng.uniform(4, 7, 2)
         array_place = (gaps_m[0] / size_m[0], gaps_m[1] / size_m[1] if rng.random() < 0.2 else 0.45)
         azimuths_deg = (0, 92) if array_place[1] < 0.4 else (-85, 85)
     elif place == "hall":

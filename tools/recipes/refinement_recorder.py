@@ -39,7 +39,7 @@ class Recorder(Refinement):
     def events(self) -> list[Event]:
         """Each still source, as its longest track was given it."""
         scene, beam = self._scene, self._scene.tracker.beam
-        confirmed = [track for track in self._bins if track.confirmed]
+        confirmed = [each for each, bins in self._bins.items() if each.confirmed and len(bins) > 1]
         by_length = sorted(confirmed, key=lambda track: len(self._bins[track]))
         return [
             Event(
