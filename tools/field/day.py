@@ -1,6 +1,7 @@
 """A day of audio at full speed, through a pipe, with MQTT and the outbox on."""
 
 import struct
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +28,11 @@ def day(scenes: Path, hours: int = 24) -> None:
         assert pipe
         fields = 24, _AU_UNKNOWN_LENGTH, _AU_PCM_16, RATE_HZ, busy.shape[1]
         pipe.write(struct.pack(">4s5I", b".snd", *fields))
-        for part in hour * hours:
-            pipe.write(part.data)
-            readings_mb.append(memory_mb(process=str(pid)))
+        for number in range(1, hours + 1):
+            for part in hour:
+                pipe.write(part.data)
+                readings_mb.append(memory_mb(process=str(pid)))
+            print(f"hour {number}: {readings_mb[-1]} MB", file=sys.stderr)
         written, spent_s = written_bytes(pid), cpu_s(pid)
         pipe.close()
         exit_status = rig.wait()
