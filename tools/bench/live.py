@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.demo.sounds import RATE_HZ, harmonics, seconds
-from tests.support.broker import Mosquitto, wait_until
+from tests.support.broker import Mosquitto
 from tests.support.card import build_card, load_card
 from tests.support.systemd import NotifySocket
 from tools.field.rig import ms_per_s
@@ -58,7 +58,8 @@ def live_ms_per_s(
             process = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL)
             processes[name] = stack.enter_context(process)
             stack.callback(process.kill)
-        wait_until(lambda: len(systemd.times("READY=1")) >= len(ours), timeout_s=120)
+        while len(systemd.times("READY=1")) < len(ours):
+            ms_per_s(list(processes.values()), 0.1)  # It raises if one has stopped.
         time.sleep(_WARM_UP_S)
         spent_ms = ms_per_s(list(processes.values()), len(audio) / rate_hz)
     return dict(zip(processes, spent_ms, strict=True))
