@@ -17,10 +17,8 @@ _OUSTS = 6.0  # So many times a tentative track's power takes its place. Lower s
 MOST_TENTATIVE = 2  # More find a source amid echoes sooner, and steer more beams.
 _ONE_MICROPHONE_BINS = 4.0  # Fewer hear fainter sounds, and more of the noise.
 _FEW_BINS, _FAINT = 3.0, 0.75  # Lower values search for fainter sounds, and more often in vain.
-_CLAIM_FROM_FIT, _CLAIM_SLOPE = (
-    0.3,
-    3.0,
-)  # Lower leaves less echo to search, and less of a neighbour.
+# Lower leaves less echo to search, and less of a neighbour.
+_CLAIM_FROM_FIT, _CLAIM_SLOPE = 0.3, 3.0
 _STRAY_SHARE = 0.15  # So many of a source's own onsets fit it badly.
 _APART = 0.4  # In radians, as the array sees them. Lower splits one source in two more often.
 _KEEP_CLUTTER = 0.992  # For each frame. Higher remembers rain for longer after it has stopped.

@@ -22,7 +22,7 @@ from edge.localize.unlocated import Unlocated
 from edge.localize.weights import QUIET_BINS, Onsets, salience
 from firmware_config.geometry import Geometry
 
-MOST_SOURCES = 3
+MOST_SOURCES = 3  # More would each cost a beam and a run of the network.
 _HOLD_BLOCKS = 19  # 1.2 s, which bridges the pauses in speech.
 _BUSY_BINS, _BUSY_PATIENCE = 2.0, 0.75  # Amid other new sound, a source is waited for longer.
 _FAINT_BINS = 30.0  # More find a soft sound sooner, and blur the search with echo.

@@ -15,7 +15,7 @@ _NOISE, _INFORMATION_FALL, _MISFIT_RISE = 0.75, 0.57, 0.67  # The part that list
 _ECHO_BIAS = 0.05  # For each unit of misfit. A room repeats its errors, so this part stays.
 _SCATTER_SHARE, _KEEP_SCATTER = 0.18, 0.9  # It shows movement, and two sources in one track.
 _LINE_FACTOR = 2.0  # A line cannot reject the echoes that lie on its cone.
-_LEAST_SD_DEG, MOST_SD_DEG = 0.1, 60.0
+_LEAST_SD_DEG, MOST_SD_DEG = 0.1, 60.0  # No array is mounted truer; the most says nothing.
 
 
 class Uncertainty:

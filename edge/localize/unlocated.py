@@ -16,9 +16,8 @@ from firmware_config.geometry import Geometry
 _HELD_BLOCKS = 3  # Fewer take shorter sounds, raindrops too, and leave less time to locate one.
 _HELD_BESIDE_BLOCKS = 6  # The same beside a source. Fewer take its vowels; more miss a beep.
 _LOCATED_LATE_BLOCKS = 16  # Longer joins more sounds to their late direction, or to another's.
-_CLEAR = (
-    6.0  # Each bin's least power over the ceiling. Lower takes more of the background's swells.
-)
+# Each bin's least power over the ceiling. Lower takes more of the background's swells.
+_CLEAR = 6.0
 _LOUD = 1.5  # Their power over the whole background's. Lower takes faint whistles too.
 _ECHO_KEEP, _OVER_ECHO = 0.89, 2.0  # 8 dB a second: slower than echo, at the cost of quiet sounds.
 _BESIDE_KEEP = 0.985  # The same beside a source. Lower takes a talker's duller words for another.

@@ -24,8 +24,8 @@ from firmware_config.settings import ALSA_PREFIX
 from tests.support.broker import Mosquitto, wait_until
 from tests.support.card import build_card, load_card
 from tests.support.systemd import NotifySocket
+from tools.bench.scene_files import array_path, read_truth, scene_paths
 from tools.bench.scoring import Truth
-from tools.scene_files import array_path, read_truth, scene_paths
 
 DEVICE = "trial"
 _PERIOD_S = 0.064

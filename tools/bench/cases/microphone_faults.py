@@ -12,8 +12,8 @@ from edge import Listener, Message
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
 from tools.bench import Result
+from tools.bench.scene_files import array_path, read_truth, scene_paths
 from tools.bench.scoring import Tally
-from tools.scene_files import array_path, read_truth, scene_paths
 
 _LOOK_S = 0.256
 

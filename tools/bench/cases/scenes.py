@@ -8,8 +8,8 @@ from edge.service.feed import feed
 from edge.service.service import Service
 from firmware_config.settings import load_settings
 from tools.bench import Result
+from tools.bench.scene_files import array_path, read_truth, scene_paths
 from tools.bench.scoring import Tally
-from tools.scene_files import array_path, read_truth, scene_paths
 
 
 def run(scenes: Path, model: Path | None = None, precision: str = "auto") -> Result:
