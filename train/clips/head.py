@@ -16,10 +16,11 @@ from train.clips.task import gru_outputs
 from train.cores import on_all_cores
 from train.models.causal import Causal
 
-_JOBS, _STEPS_OF_A_JOB = 40, 2048  # About 4,000 examples. More cover the clips better.
+_JOBS, _STEPS_OF_A_JOB = 24, 2048  # About 3,000 examples. More cover the clips better.
 _FULL_MINUTES = 1.0  # A smaller budget cuts the examples and the updates in proportion.
-_UNITS, _UPDATES, _DROPOUT = 64, 12000, 0.05
-_REPLAY_WEIGHT = 2.0  # Higher keeps more of what it knew, and lets more wrong alerts recur.
+_UNITS, _UPDATES, _DROPOUT = 96, 12000, 0.02
+_LOW_ENOUGH = 0.12  # Of a class's threshold. Pushing a mistake lower takes true names with it.
+_RIGHT_NAME_WEIGHT = 20.0  # In the replay. Higher keeps more names, and lets more mistakes recur.
 _NEW_CLASS_IN_REPLAY_WEIGHT = 0.4  # The first clips may have held a new class, as `unknown`.
 _JITTER = 0.05  # On copies of the replay rows, so that their surroundings are kept too.
 _RENEWED_SHARE = 0.1  # Of the replay rows, so that a later class does not undo this lesson.
@@ -47,13 +48,18 @@ def train_head(
     rows = torch.cat([states, replay + _JITTER * torch.randn_like(replay)])
     with torch.no_grad():
         logits = network.head(rows)
-    known = logits[len(states) :].sigmoid() * ~is_new
-    replay_weights = torch.where(is_new, _NEW_CLASS_IN_REPLAY_WEIGHT, _REPLAY_WEIGHT)
+    now, known = logits.sigmoid().split(len(states))
+    low_enough = _LOW_ENOUGH * torch.tensor([*description.track_thresholds, 1]) * ~is_new
+    targets = torch.maximum(active, torch.minimum(now, low_enough))
+    known = known * ~is_new
+    replay_weights = torch.where(
+        is_new, _NEW_CLASS_IN_REPLAY_WEIGHT, 1 + _RIGHT_NAME_WEIGHT * known
+    )
     units = fit_units(
         rows,
         logits,
-        torch.cat([active, known]),
-        torch.cat([weights, replay_weights.expand_as(known)]),
+        torch.cat([targets, known]),
+        torch.cat([weights, replay_weights]),
         units=_UNITS,
         steps=round(_UPDATES * effort) + 20,
         may_rise=is_taught,
@@ -71,7 +77,9 @@ def _lessons(
 
     @torch.no_grad()
     def render(job: int) -> list[np.ndarray]:
-        examples = Examples(library, description, [seed, job], varied=job % 2 == 1)
+        # A class should reach beyond its clips, and a mistake should not.
+        varied = job % 2 == 1 and any(library.folders[:-1])
+        examples = Examples(library, description, [seed, job], varied)
         batch = pack(iter(examples.lesson, None), description, _STEPS_OF_A_JOB)
         return [each.numpy() for each in (gru_outputs(network, batch), batch.active, batch.weights)]
 
