@@ -37,7 +37,9 @@ class Device:
 class Fleet:
     def __init__(self, statuses: dict[str, DeviceStatus]) -> None:
         self.devices = {name: Device(status) for name, status in statuses.items()}
-        self._forget_layout()
+        self._placed: list[str] = []
+        self._searched: set[str] = set()
+        self._neighbours: dict[str, dict[str, float]] = {}
 
     def update(self, name: str, status: DeviceStatus) -> None:
         device = self.devices.setdefault(name, Device(DeviceStatus()))
@@ -72,6 +74,4 @@ class Fleet:
         return self._neighbours[name]
 
     def _forget_layout(self) -> None:
-        self._placed: list[str] = []
-        self._searched: set[str] = set()
-        self._neighbours: dict[str, dict[str, float]] = {}
+        self._placed, self._searched, self._neighbours = [], set(), {}

@@ -20,11 +20,17 @@ _VERSION = 1
 MOST_EVENTS = 1_000_000  # And as many positions. More lets a backlog be later, and takes more disk.
 _FIELDS = [each.name for each in fields(Event)]
 _values_of = attrgetter(*_FIELDS)
+# An update keeps the rowid, by which the oldest are found.
+_SAVE_EVENT = (
+    f"INSERT INTO events VALUES ({','.join('?' * len(_FIELDS))}) ON CONFLICT (device, id) "
+    f"DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _FIELDS[2:])}"
+)
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS devices (name PRIMARY KEY, status);
 CREATE TABLE IF NOT EXISTS events ({", ".join(_FIELDS)}, UNIQUE (device, id));
 CREATE INDEX IF NOT EXISTS events_by_time ON events (device, until_s, onset_s);
 CREATE INDEX IF NOT EXISTS events_by_position ON events (position) WHERE position IS NOT NULL;
+CREATE INDEX IF NOT EXISTS open_events ON events (device) WHERE until_s > heard_s;
 CREATE TABLE IF NOT EXISTS pending (due_s, device, id, moment_s);
 CREATE INDEX IF NOT EXISTS pending_by_due ON pending (due_s);
 CREATE TABLE IF NOT EXISTS positions (id UNIQUE, position, is_sent);
@@ -90,8 +96,7 @@ class Store:
         return next(self._events("device = ? AND id = ?", device, event_id), None)
 
     def save_event(self, event: Event) -> None:
-        marks = ",".join("?" * len(_FIELDS))
-        self._db.execute(f"REPLACE INTO events VALUES ({marks})", _values_of(event))
+        self._db.execute(_SAVE_EVENT, _values_of(event))
 
     def events_sounding(
         self, devices: Collection[str], first_s: float, last_s: float, slack_s: float, most: int

@@ -251,8 +251,8 @@ def test_a_malformed_message_is_counted_and_skipped():
 
 def test_the_store_is_bounded(monkeypatch):
     monkeypatch.setattr(store_module, "MOST_EVENTS", 6)
-    site, first, last = Site(), sound(SHOT), sound(SHOT, 40)
-    site.play(first + sound(SHOT, 20) + last)
+    site, first, kept = Site(), sound(SHOT), sound(SHOT, 20)
+    site.play(first + kept + sound(SHOT, 40))
     site.store.forget_oldest()
     assert not site.store.event("gate", first[0]["id"])
-    assert site.store.event("gate", last[0]["id"])
+    assert site.store.event("gate", kept[0]["id"])

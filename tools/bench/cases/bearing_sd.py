@@ -48,7 +48,8 @@ def run(sounds: Path, recordings: Path | None = None, scenes: int = 8, seed: int
         errors[kind] += _errors(array, audio, 16000, [each.truth() for each in sources])
     for path in sorted(recordings.glob("*.wav")) if recordings else ():
         array, truths = load_array(next(path.parent.glob("*.toml"))), path.with_suffix(".json")
-        errors["real"] += _errors(array, *soundfile.read(path), json.loads(truths.read_text()))
+        audio, rate_hz = soundfile.read(path)
+        errors["real"] += _errors(array, audio, rate_hz, json.loads(truths.read_text()))
     return {
         kind: {
             "messages": len(pairs),
