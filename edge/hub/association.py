@@ -9,15 +9,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edge.hub.hypotheses import SOURCE_COST, Hypothesis, Members, Observation
+from edge.hub.hypotheses import SOURCE_COST, Hypothesis, Members
+from edge.hub.observations import Observation
 
 _SURE = 0.9  # The probability that a source needs. Higher gives fewer ghosts and fewer positions.
 # Devices blend or miss sounds that come together. So amid signs of another sound a source needs
 # three rays that agree well. Lower places more of such sounds, with more ghosts.
 _CROWDED_SCORE = 8.0
 _TOGETHER_S, _APART_RAD = 2.0, math.radians(6)
-_NEGLIGIBLE_SCORE = -2.0
-_MOST_EXPLANATIONS = 32
+_NEGLIGIBLE_SCORE, _MOST_EXPLANATIONS = -2.0, 32  # These bound the search.
 
 
 class _Explanation(NamedTuple):

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from edge.hub.geodesy import wrapped_deg
 from edge.hub.incoming import EventMessage
 
-_MOST_BEARINGS = 512
+_MOST_BEARINGS = 512  # More let a longer path be followed from a backlog.
 _WIDEST_SD_DEG = 25.0  # A vaguer bearing would agree with anything.
 _FINEST_SD_DEG = 0.1
 # A still sound sends no updates, so one that has lasted a moment is taken to go on for a while.
@@ -17,7 +17,7 @@ _LASTED_S, _GOES_ON_S = 0.5, 120.0
 # A smaller or briefer change of bearing is the device making up its mind, and not movement.
 _TURNED_SDS, _TURNED_DEG, _TURNED_S = 3.0, 4.0, 1.0
 _DISTURBED = 1.5  # A standard deviation that has grown by this factor shows a second source.
-_WANDERED_DEG = 8.0
+_WANDERED_DEG = 8.0  # More than a still source's bearing varies by.
 # Longer and stricter are fooled less by a second source, and follow a moving one later.
 _STEADY_SPANS_S, _STEADY_UPDATES, _UNEVEN = (2.4, 6.0, 15.0, 40.0), 4, 0.6
 _LAG_SD_DEG = 1.5  # A device tells of a moving source late, and in steps.

@@ -5,36 +5,25 @@ Scores are log likelihood ratios, of one source against unrelated sounds.
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from edge.hub.event import Event
+from edge.hub.observations import ONSET_GATE_S, Observation
 from edge.hub.triangulation import Fix, Ray, cross, fit
 from edge.inference.manifest import UNKNOWN
 
 SOURCE_COST = 7.0  # What any two rays score, since they always meet somewhere.
 LASTING_S = 3.0  # Sounds of one name that overlap for this long need no common onset.
-ONSET_GATE_S = 0.5  # Onsets further apart, once travel is taken out, do not match at all.
 _BEARING_SCORE = 3.5  # For a ray that hits exactly. Chance does that about once in 30 times.
-_USUAL_SD_RAD = math.radians(3)
+_USUAL_SD_RAD = math.radians(3)  # The widest ray for which that holds.
 _ONSET_SCORE = 2.5  # The same for an onset.
 _ONSET_SD_S = 0.06  # About a block. The tails are wide, as a far device misses a soft start.
 _SPEED_SD = 0.03  # Of the speed of sound, for weather and wind.
 _FOLLOWED_SCORE, _LASTING_SCORE, _OVERLAP_SCORE = 1.0, 0.0, -0.5  # In place of an onset's.
-_OTHER_NAME_COST = 2.0
+_OTHER_NAME_COST = 2.0  # Lower lets more misnamed events join, and more of other sounds.
 _OUTLIER_CHI_SQUARED = 11.0  # A true ray misses by more once in 1,000 times.
 _NEAR_MISS_RAD = math.radians(15)  # A small array may blend sources this far from its bearing.
 _MOST_HYPOTHESES = 24  # Bounds the work when many sounds come at once.
-
-
-@dataclass(slots=True, eq=False)
-class Observation:
-    """An event at one moment. It has two rays if its array confuses mirror images."""
-
-    event: Event
-    rays: list[Ray]
-    has_true_clock: bool
-
 
 Members = dict[Observation, Ray]
 

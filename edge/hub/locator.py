@@ -10,21 +10,13 @@ from edge.hub.association import associate
 from edge.hub.event import Event
 from edge.hub.fleet import Fleet
 from edge.hub.geodesy import LocalFrame
-from edge.hub.hypotheses import (
-    ONSET_GATE_S,
-    Hypothesis,
-    HypothesisSearch,
-    Members,
-    Observation,
-    label_of,
-)
+from edge.hub.hypotheses import Hypothesis, HypothesisSearch, Members, label_of
+from edge.hub.observations import Observation, Surroundings
 from edge.hub.position import Position, PositionMessage, utc_text
 from edge.hub.store import Store
-from edge.hub.triangulation import Fix, Ray, fit
+from edge.hub.triangulation import Fix, fit
 
-_MOST_EVENTS = 64  # Bounds the work for one event. Those with the nearest onsets are taken.
 _WIDEST_RADIUS = 0.4  # Of the range. Beyond it rays are too near parallel for a circle to hold.
-_STALE_S = 0.5  # A moving source has left a bearing that is older.
 _FOLLOW_EVERY_S = 0.3  # More often follows a moving source closer, with more messages.
 _NEWS = 0.05  # A change of less than this share of the radius is not published.
 
@@ -32,6 +24,7 @@ _NEWS = 0.05  # A change of less than this share of the radius is not published.
 class Locator:
     def __init__(self, fleet: Fleet, store: Store, speed_of_sound_m_s: float) -> None:
         self._fleet, self._store, self._speed_m_s = fleet, store, speed_of_sound_m_s
+        self._surroundings = Surroundings(fleet, store, speed_of_sound_m_s)
 
     def locate(self, event: Event, moment_s: float, is_retry: bool = False) -> Position | None:
         """Where its source was when heard at `moment_s`, if that is sure and is news."""
@@ -43,7 +36,7 @@ class Locator:
             return None
         if before:  # A late message must not send a moving source back along its path.
             moment_s = max(moment_s, before.moment_s)
-        observations = self._observe(event, moment_s, frame)
+        observations = self._surroundings.observe(event, moment_s, frame)
         own = next((each for each in observations if each.event is event), None)
         if not (own and (source := self._source_of(own, observations, moment_s))):
             return None
@@ -70,48 +63,6 @@ class Locator:
         self._store.save_position(position := Position(message, bearings_deg, moment_s))
         return position
 
-    def _observe(self, event: Event, moment_s: float, frame: LocalFrame) -> list[Observation]:
-        """The events that may be of the same sound, or of a rival, as they were at that moment."""
-        neighbours = self._fleet.neighbours(event.device)
-        slack_s = max(neighbours.values()) / self._speed_m_s + ONSET_GATE_S
-        others = (e for e in self._store.events_of(event.position) if e.key != event.key)
-        fellows = [event, *others]
-        near = self._store.events_sounding(
-            neighbours, event.onset_s, moment_s, slack_s, _MOST_EVENTS
-        )
-        events: dict[tuple[str, str], Event] = {}
-        for each in (*fellows, *near):
-            events.setdefault(each.key, each)
-        is_moving, observations = any(each.is_moving for each in fellows), []
-        for each in fellows:  # A device that it moves towards would be slow to see that.
-            each.is_moving = is_moving
-        for each in events.values():
-            if not (each.trail and (place := self._fleet.place(each.device))):
-                continue
-            east_m, north_m = frame.to_metres(*place)
-            travel_s = math.hypot(east_m, north_m) / self._speed_m_s
-            silent_s = max(each.onset_s - moment_s, moment_s - each.until_s) - travel_s
-            if is_moving and silent_s > _STALE_S:
-                continue
-            is_true = self._fleet.devices[each.device].status.clock_synchronised is not False
-            rays = self._rays(each, east_m, north_m, moment_s, travel_s)
-            observations.append(Observation(each, rays, has_true_clock=is_true))
-        return observations
-
-    def _rays(
-        self, event: Event, east_m: float, north_m: float, time_s: float, doubt_s: float = 0.0
-    ) -> list[Ray]:
-        device = self._fleet.devices[event.device]
-        bearing_deg, sd_deg = event.bearing_at(time_s)
-        sd_deg = math.hypot(sd_deg, device.survey.sd_deg)
-        if event.is_moving:
-            turn_deg = event.bearing_at(time_s + doubt_s)[0] - event.bearing_at(time_s - doubt_s)[0]
-            sd_deg = math.hypot(sd_deg, turn_deg / 2)
-        return [
-            Ray(east_m, north_m, math.radians(each), math.radians(sd_deg))
-            for each in device.bearings_deg(bearing_deg, event.ambiguity)
-        ]
-
     def _source_of(
         self, own: Observation, observations: list[Observation], moment_s: float
     ) -> Hypothesis | None:
@@ -130,7 +81,8 @@ class Locator:
         emitted_s = moment_s - self._travel_s(rough, own)
         for each, ray in members.items():
             heard_s = emitted_s + self._travel_s(rough, each)
-            members[each] = self._rays(each.event, *ray[:2], heard_s)[each.rays.index(ray)]
+            rays = self._surroundings.rays(each.event, *ray[:2], heard_s)
+            members[each] = rays[each.rays.index(ray)]
         fix = fit(list(members.values()), rough.east_m, rough.north_m)
         if not fix or fix.radius_m > _WIDEST_RADIUS * max(map(fix.distance_m, members.values())):
             return None

@@ -14,6 +14,7 @@ from edge.hub.position import Position
 MOST_POSITIONS = 1000
 _MOST_RAYS = 60
 _RAY_S = 2.0  # How long a ray is shown after its sound.
+_BADLY_SURVEYED_DEG = 3.0
 
 _Fields = dict[str, Any]
 
@@ -41,9 +42,10 @@ class SiteState:
         with self._lock:
             self._revision += 1
             self._counters, self._faults = hub.counters, list(faults)
-            for name in sorted(news.devices):
+            for name in sorted(news.devices | {event.device for event in news.events}):
                 about = _describe(devices[name]) if name in devices else {"state": None}
-                self._devices[name] = {"name": name, **about, "revision": self._revision}
+                if not about.items() <= self._devices.get(name, {}).items():
+                    self._devices[name] = {"name": name, **about, "revision": self._revision}
             for event in news.events:
                 if device := devices.get(event.device):
                     ray = {
@@ -101,6 +103,8 @@ def _describe(device: Device) -> _Fields:
         faults.append("it is not used; set its latitude, longitude and heading_deg")
     if status.clock_synchronised is False:
         faults.append("its clock is not synchronised, so its sounds need three devices; set up NTP")
+    if device.survey.sd_deg > _BADLY_SURVEYED_DEG:
+        faults.append("its rays miss its neighbours'; check their headings and places")
     state = (status.state or "online") if device.is_online else "offline"
     return {
         "state": state.replace("_", " "),

@@ -2,15 +2,17 @@
 
 import json
 import math
+import random
 
 import numpy as np
 import pytest
 
 from edge.hub import store as store_module
 from edge.hub.geodesy import LocalFrame
-from edge.hub.hub import WAIT_S, Hub
+from edge.hub.hub import WAIT_S, Hub, News
 from edge.hub.position import utc_seconds
 from edge.hub.store import Store
+from edge.hub.view_state import SiteState
 from tests.support.site import NOON_S, PLACES_M, bearing_deg, error_m, event, sound, status
 
 SHOT = (70.0, 50.0)
@@ -247,6 +249,32 @@ def test_a_malformed_message_is_counted_and_skipped():
     site.tell("gate", "status", {"latitude": 91, "longitude": 0})
     assert site.hub.counters.malformed == len(payloads) + len(changes) + 1
     assert len(site.play(sound(SHOT))[0]["events"]) == 3
+
+
+def test_headings_that_are_far_off_are_learnt_and_shown():
+    site, rng, page = Site(), np.random.default_rng(0), SiteState("hub")
+    for number in range(20):
+        source_m = tuple(rng.dirichlet([3, 3, 3]) @ list(PLACES_M.values()))
+        positions = site.play(sound(source_m, 8 * number, off_deg=4.5))
+    assert len(positions) >= 15
+    page.show(site.hub, News(set(PLACES_M)), ())
+    assert all("headings" in each["faults"][0] for each in page.news_since(0)[1]["devices"])
+
+
+def test_no_mix_of_well_formed_messages_stops_it():
+    places_m, rng = PLACES_M | {"twin": (0, 0), "near": (0.1, 0)}, random.Random(0)
+    site = Site(places_m, twin={"mirror_axis_deg": 0}, near={"clock_synchronised": False})
+    for number in range(400):
+        name, source_m = rng.choice(list(places_m)), rng.choice([SHOT, (0, 0), (100, 0), (9, 4e3)])
+        message = rng.choice(event(name, source_m, number // 6, places_m=places_m))
+        odd = {"t": [0, 1e10], "bearing_sd": [0, 25, None], "bearing": [-360, 0, 90, None]}
+        odd |= {"id": [f"{number // 20}"], "ambiguity": ["cone"], "label": ["dog"]}
+        changes = {key: rng.choice(values) for key, values in odd.items() if rng.random() < 0.3}
+        site.tell(name, "events", message | changes)
+        site.wait(number / 6)
+    assert site.positions
+    assert not site.hub.counters.malformed
+    json.dumps(site.positions, allow_nan=False)
 
 
 def test_the_store_is_bounded(monkeypatch):

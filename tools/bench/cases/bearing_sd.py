@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
-from statistics import median
-from typing import Any
+from statistics import mean, median
+from typing import Any, NamedTuple
 
 import numpy as np
 import soundfile
@@ -25,12 +25,18 @@ _ARRAYS = ("respeaker-usb", "respeaker-6", "tau-mic", "ps3-eye")
 _ANOTHER_SOUND_DEG = 40  # Such an event is of an echo or of noise, and has no true bearing.
 
 
+class _Error(NamedTuple):
+    deg: float
+    sd_deg: float
+    phase: str
+
+
 def run(sounds: Path, recordings: Path | None = None, scenes: int = 8, seed: int = 0) -> Result:
     """SOUNDS holds <class>/<clip>. RECORDINGS holds real WAV files, each with a JSON list of its
     sources' `azimuth` and `elevation`, and one array file.
     """
     rng, classes = np.random.default_rng(seed), read_sounds(sounds)
-    errors: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    errors: dict[str, list[_Error]] = defaultdict(list)
     for name, is_outdoors, number in product(_ARRAYS, (True, False), range(scenes)):
         array, sources = Array(positions_m=load_array(name).positions_m), []
         for onset_s in (2, 6, 10):
@@ -51,21 +57,25 @@ def run(sounds: Path, recordings: Path | None = None, scenes: int = 8, seed: int
         audio, rate_hz = soundfile.read(path)
         errors["real"] += _errors(array, audio, rate_hz, json.loads(truths.read_text()))
     return {
-        kind: {
-            "messages": len(pairs),
-            "median_error_deg": round(median(error for error, _ in pairs), 2),
-            "median_sd_deg": median(sd for _, sd in pairs),
-            "within_two_sd": round(sum(error <= 2 * sd for error, sd in pairs) / len(pairs), 2),
-        }
-        for kind, pairs in errors.items()
+        kind: {"all": _summary(each), "ends": _summary([e for e in each if e.phase == "end"])}
+        for kind, each in errors.items()
+    }
+
+
+def _summary(errors: list[_Error]) -> Result:
+    return {
+        "messages": len(errors),
+        "median_error_deg": round(median(each.deg for each in errors), 2),
+        "median_sd_deg": round(median(each.sd_deg for each in errors), 2),
+        "within_two_sd": round(mean(each.deg <= 2 * each.sd_deg for each in errors), 2),
     }
 
 
 def _errors(
     array: Array, audio: np.ndarray, rate_hz: int, truths: Sequence[dict[str, Any]]
-) -> list[tuple[float, float]]:
-    """Each message's error against the nearest sound of its time, and its `bearing_sd`."""
-    geometry, pairs = Geometry(array), []
+) -> list[_Error]:
+    """Each message's error against the nearest sound of its time."""
+    geometry, errors = Geometry(array), []
     with Listener(array, sample_rate_hz=rate_hz, heading_deg=0) as listener:
         messages = listener.process(audio.astype(np.float32)) + listener.flush()
     for message in messages:
@@ -78,5 +88,5 @@ def _errors(
                 true_deg, _ = geometry.angles_deg(geometry.direction_from(seen))
                 errors_deg.append(abs(wrapped_deg(message["azimuth"] - (true_deg or 0))))
         if min(errors_deg) < _ANOTHER_SOUND_DEG:
-            pairs.append((min(errors_deg), message["bearing_sd"]))
-    return pairs
+            errors.append(_Error(min(errors_deg), message["bearing_sd"], message["phase"]))
+    return errors
