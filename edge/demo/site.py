@@ -50,8 +50,8 @@ SOURCES = (
     SiteSource("knock", sounds.knock, 2, (70, 40)),
     SiteSource("phone", sounds.phone, 6, (135, 70)),
     SiteSource("siren", partial(sounds.siren, duration_s=10), 11, (30, 110), 10, (12, -3)),
-    SiteSource("phone", sounds.phone, 25, (120, 30)),
-    SiteSource("siren", partial(sounds.siren, duration_s=2), 25, (55, 90)),
+    SiteSource("phone", sounds.phone, 25, (145, 15)),
+    SiteSource("siren", partial(sounds.siren, duration_s=2), 25, (80, 135)),
 )
 
 

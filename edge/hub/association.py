@@ -16,7 +16,7 @@ _SURE = 0.9  # The probability that a source needs. Higher gives fewer ghosts an
 # Devices blend or miss sounds that come together. So amid signs of another sound a source needs
 # three rays that agree well. Lower places more of such sounds, with more ghosts.
 _CROWDED_SCORE = 8.0
-_TOGETHER_S, _APART_RAD = 2.0, math.radians(6)
+_TOGETHER_S, _APART_RAD = 3.0, math.radians(6)
 _NEGLIGIBLE_SCORE, _MOST_EXPLANATIONS = -2.0, 32  # These bound the search.
 
 

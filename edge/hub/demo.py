@@ -54,17 +54,20 @@ def comparison(messages: list[PositionMessage], start_utc_s: float) -> "Table":
     from rich.table import Table
 
     table = Table("played", "found", "error", "radius", title="label, metres east and north")
+    unplaced = list(SOURCES)
     for message in {each["id"]: each for each in messages}.values():
         found_m = _FRAME.to_metres(message["latitude"], message["longitude"])
         time_s = utc_seconds(message["time"]) - start_utc_s
-        truths = [(each.label, each.place_m(time_s)) for each in SOURCES if each.sounds_at(time_s)]
-        label, true_m = min(truths, key=lambda each: math.dist(each[1], found_m), default=("", ()))
-        table.add_row(
-            _cell(label, true_m) if label else "nothing",
-            _cell(message["label"], found_m),
-            f"{math.dist(true_m, found_m):.1f} m" if label else "",
-            f"{message['radius_m']:.1f} m",
-        )
+        errors_m = {
+            e: math.dist(e.place_m(time_s), found_m) for e in unplaced if e.sounds_at(time_s)
+        }
+        played, error = "nothing", ""
+        if source := min(errors_m, key=errors_m.__getitem__, default=None):
+            played, error = _cell(source.label, source.place_m(time_s)), f"{errors_m[source]:.1f} m"
+            unplaced.remove(source)
+        table.add_row(played, _cell(message["label"], found_m), error, f"{message['radius_m']} m")
+    for source in unplaced:
+        table.add_row(_cell(source.label, source.start_m), "nothing")
     return table
 
 

@@ -4,7 +4,7 @@ import math
 from array import array
 from bisect import bisect_right
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from edge.hub.geodesy import wrapped_deg
 from edge.hub.incoming import EventMessage
@@ -19,7 +19,7 @@ _TURNED_SDS, _TURNED_DEG, _TURNED_S = 3.0, 4.0, 1.0
 _DISTURBED = 1.5  # A standard deviation that has grown by this factor shows a second source.
 _WANDERED_DEG = 8.0  # More than a still source's bearing varies by.
 # Longer and stricter are fooled less by a second source, and follow a moving one later.
-_STEADY_SPANS_S, _STEADY_UPDATES, _UNEVEN = (2.4, 6.0, 15.0, 40.0), 4, 0.6
+_STEADY_SPANS_S, _STEADY_UPDATES, _UNEVEN = (3.0, 6.0, 15.0, 40.0), 4, 0.6
 _LAG_SD_DEG = 1.5  # A device tells of a moving source late, and in steps.
 
 
@@ -86,11 +86,6 @@ class Event:
         share = (time_s - from_s) / (to_s - from_s)
         return from_deg + share * (to_deg - from_deg), from_sd + share * (to_sd - from_sd)
 
-    def _is_blurred(self) -> bool:
-        sds_deg = self.trail[2::3]
-        bests_deg = accumulate(sds_deg, min)
-        return any(sd > _DISTURBED * best for sd, best in zip(sds_deg, bests_deg, strict=True))
-
     def _last_undisturbed(self) -> tuple[float, float]:
         sds_deg = self.trail[2::3]
         most_deg = _DISTURBED * min(sds_deg)
@@ -103,7 +98,8 @@ class Event:
         noise_deg = max(_TURNED_DEG, _TURNED_SDS * math.hypot(trail[2], trail[-1]))
         if trail[-3] - trail[0] < _TURNED_S or abs(trail[-2] - trail[1]) < noise_deg:
             return False
-        return not self._is_blurred() or any(map(self._turns_steadily, _STEADY_SPANS_S))
+        is_blurred = any(after > before for before, after in pairwise(trail[2::3]))
+        return not is_blurred or any(map(self._turns_steadily, _STEADY_SPANS_S))
 
     def _turns_steadily(self, span_s: float) -> bool:
         """Whether it turned about as much in each third of this last stretch."""

@@ -60,10 +60,6 @@ class ViewServer(Generic[_State]):
     ) -> None:
         """`downloads` make the text of further files, by path."""
         self.state = state
-        if isinstance(state, str):
-            from edge.view.state import ViewState
-
-            self.state = self.board = ViewState(state)
         self._host, port = parse_address(view)
         self._socket = listen_on(self._host, port)
         self.url = page_url(self._host, self._socket.getsockname()[1])
