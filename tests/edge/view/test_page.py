@@ -41,13 +41,14 @@ def hostile_bundle(folder):
     return folder
 
 
-def read_until(process, phase):
-    return next(each for each in map(json.loads, process.stdout) if each["phase"] == phase)
+def end_of_sound(process, onset_s):
+    ends = (each for each in map(json.loads, process.stdout) if each["phase"] == "end")
+    return next(each for each in ends if abs(each["onset"] - onset_s) < 0.2)
 
 
 def bearing_on_screen_deg(browser, selector):
     """Counter-clockwise from the top of the compass, as a person sees it."""
-    mark, face = (browser.boxes(f"#compass {each}")[0] for each in (selector, "circle"))
+    mark, face = (browser.boxes(f"#compass {each}")[-1] for each in (selector, "circle.rule"))
     x = mark["left"] + mark["right"] - face["left"] - face["right"]
     y = mark["top"] + mark["bottom"] - face["top"] - face["bottom"]
     return math.degrees(math.atan2(-x, -y))
@@ -58,21 +59,21 @@ def test_a_phone_that_joins_late_shows_the_run_with_names_as_text(browser, tmp_p
     arguments = scene(tmp_path, SQUARE, siren, dead=2)
     model = hostile_bundle(tmp_path / "bundle")
     with viewing(*arguments, "--model", model, "--name", HOSTILE) as (process, url):
-        event = read_until(process, "end")
+        event = end_of_sound(process, siren.onset_s)
         browser.open(url)
         until(lambda: browser.all("#microphones li"))
         process.send_signal(signal.SIGTERM)
         until(lambda: browser.all("#link") == ["Run ended"])
         assert process.wait() == 0
-    label, _, _, _, azimuth, elevation = browser.all("#events td")
+    label, _, _, _, azimuth, elevation = browser.all("#events tr:first-child td")
     assert label == event["label"]
     assert label.startswith(HOSTILE)
     assert float(azimuth[:-1]) == pytest.approx(event["azimuth"], abs=0.5)
     assert float(elevation[:-1]) == pytest.approx(event["elevation"], abs=0.5)
     assert bearing_on_screen_deg(browser, ".bearing") == pytest.approx(event["azimuth"], abs=1)
-    assert browser.all("#compass polyline", "points.length")[0] > 5
-    assert browser.all("#elevation .source circle", "cy.baseVal.value")[0] < 0
-    assert len(browser.all("#timeline rect")) == 1
+    assert browser.all("#compass polyline", "points.length")[-1] > 5
+    assert browser.all("#elevation .source circle", "cy.baseVal.value")[-1] < 0
+    assert len(browser.all("#timeline rect")) == len(browser.all("#events tr"))
     assert browser.all("#microphones .state") == ["ok", "ok", "dead", "ok"]
     assert "channel 2" in browser.all("#fault")[0]
     assert "flat array" in browser.all("#limits")[0]
