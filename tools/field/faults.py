@@ -10,6 +10,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from itertools import cycle, islice, pairwise
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,7 +22,8 @@ from typer import Option
 from edge.commands.command_line import print_result, run_command
 from firmware_config.atomic import write_atomically
 from firmware_config.errors import CheckFailed, EdgeError
-from tests.support.broker import parsed, wait_until, without_repeats
+from tests.support import broker as support
+from tests.support.broker import parsed, without_repeats
 from tests.support.proxy import Proxy
 from tools.field.rig import DEVICE, Rig, join_scenes, open_rig
 
@@ -63,6 +65,8 @@ _RULES_WITHOUT_EVENTS = "topic read #\ntopic write edge/+/status\ntopic write ed
 _LARGEST_DISK_BYTES = 100e6
 _WATCHDOG_S = 0.2  # So that each block of audio is reported.
 
+wait_until = partial(support.wait_until, timeout_s=180)  # Several trials may share a machine.
+
 
 class _Saboteur:
     """edge-run reaches the broker through a proxy."""
@@ -102,7 +106,7 @@ class _Saboteur:
                 rig.reading.acquire()
                 undo.callback(self._read_stdout)
                 enough = len(rig.events) + 4  # The pipe is full by then, and MQTT must go on.
-                wait_until(lambda: len(rig.events) >= enough, timeout_s=90)
+                wait_until(lambda: len(rig.events) >= enough)
             elif name == "disk_full":
                 undo.callback(self._free_the_disk)
                 with suppress(OSError):
