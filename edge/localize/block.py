@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -26,7 +27,8 @@ class Block:
     onset: np.ndarray = field(init=False)  # These three only if it is not quiet: see Onsets.
     echo: np.ndarray = field(init=False)
     fresh: np.ndarray = field(init=False)  # The onsets that stand out from the background.
-    coherences: dict[object, np.ndarray] = field(default_factory=dict)
+    # By track. Weak, as tracks keep blocks, and would keep each other's alive without end.
+    coherences: WeakKeyDictionary[object, np.ndarray] = field(default_factory=WeakKeyDictionary)
 
     @cached_property
     def phasors(self) -> np.ndarray:

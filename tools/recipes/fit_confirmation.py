@@ -52,7 +52,7 @@ class Examiner(Confirmation):
             return False
         cues = cues + self._reflections.cues(track, others)
         if miss >= _WRONG:
-            self.trials.setdefault(track, Trial(-_FALSE_COST)).cues.append(np.float32(cues))
+            self.trials.setdefault(track, Trial(-_FALSE_COST)).cues.append(np.array(cues, "f4"))
             return False
         # A source that has had a track before is less of a loss.
         is_minor = self._scene.sources[number].label == AMBIENCE or self._passes[number]
@@ -61,7 +61,7 @@ class Examiner(Confirmation):
         trial = self.trials.setdefault(
             key, Trial(cost, cost * (_HASTE_BESIDE if is_beside else _HASTE))
         )
-        trial.cues.append(np.float32(cues))
+        trial.cues.append(np.array(cues, "f4"))
         passes = len(trial.cues) >= self._patience and (
             not self._ask_weights or self._accepts(cues)
         )

@@ -42,7 +42,7 @@ class Sounds:
         parts: list[np.ndarray] = []
         while sum(map(len, parts)) < duration_s * RATE_HZ:
             part = stretch([self._clip(["speech"], rng)], rng, duration_s, whole=False)
-            parts.append(np.pad(part / part.std(), (0, rng.integers(RATE_HZ // 5))))
+            parts.append(np.pad(part / part.std(), (0, int(rng.integers(RATE_HZ // 5)))))
         return faded(np.concatenate(parts)[: int(duration_s * RATE_HZ)], 48)
 
     def ambience(self, duration_s: float, rng: np.random.Generator) -> np.ndarray:

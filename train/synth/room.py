@@ -97,7 +97,7 @@ class Room(Space):
         measured = response[np.abs(response).argmax() :][: round(_LONGEST_TAIL_S * rate_hz)]
         left = np.cumsum(np.square(measured[::-1], dtype=float))[::-1]
         left = left[round(_ENVELOPE_S * rate_hz) :]  # Without the direct sound.
-        rt60_s = 3 * max(1, np.count_nonzero(left > left[0] / 100)) / rate_hz
+        rt60_s = 3 * max(1, int((left > left[0] / 100).sum())) / rate_hz
         return replace(self, rt60_s=rt60_s, measured=measured)
 
     def _waves(
