@@ -14,8 +14,6 @@ from edge.inference.onnx_backend import OnnxBackend
 from edge.inference.reference import REFERENCE_NAME, run_stream
 from export.folder import checked_content, write_bundle
 from firmware_config.errors import CheckFailed
-from train.tagger.backbone import read_backbone
-from train.tagger.graph import GraphWriter
 from train.tagger.model import WideModel
 from train.tagger.yamnet import Yamnet
 
@@ -25,15 +23,14 @@ _MAKERS = (sounds.siren, sounds.phone, sounds.knock, sounds.hiss)
 
 
 def export_wide(model: WideModel, out: Path) -> Manifest:
-    backbone, windows = read_backbone(model.backbone), _reference_windows()
-    embeddings, label_scores = Yamnet(model.backbone)(windows)
-    expected = np.hstack([expit(model.head.logits(embeddings, backbone.classifier)), label_scores])
+    yamnet, windows = Yamnet(model.backbone), _reference_windows()
+    embeddings, label_scores = yamnet(windows)
+    expected = np.hstack([expit(model.head.logits(embeddings, yamnet.classifier)), label_scores])
     features = np.array([log_mel(window)[None] for window in windows], np.float16)
     files, scores, reference = model.files(), {}, {"features": features[None]}
     for precision in PRECISIONS:
-        graph = GraphWriter(precision)
-        tagger = graph.model(model.head.write(graph, backbone), expected.shape[1])
-        content = files[f"{TAGGER_PREFIX}{precision}.onnx"] = checked_content(tagger, precision)
+        content = checked_content(model.tagger_graph(precision), precision)
+        files[f"{TAGGER_PREFIX}{precision}.onnx"] = content
         with OnnxBackend(content, precision) as backend:
             found = run_stream(backend, features.astype(np.float32))
         drift = round(float(np.abs(found - expected).max(axis=1).mean()), 7)

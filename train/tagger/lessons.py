@@ -1,13 +1,14 @@
 """Turn a user's clips into labelled embeddings."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
-from edge.classify.tagger_features import WINDOW_SAMPLES
+from edge.classify.tagger_features import RATE_HZ, WINDOW_SAMPLES
 from train.clips.library import Library
 from train.cores import on_all_cores
-from train.sets.clip import Clip
+from train.sets.clip import Clip, read_pieces
 from train.tagger.windows import LEAST_NAMED_S, LEAST_OTHER_S, Surroundings, sliding_windows
 from train.tagger.yamnet import Yamnet
 
@@ -52,11 +53,19 @@ class Embedder:
             return Heard(embeddings, np.full(len(clips), label), np.array(is_mistake))
 
         recorded = [clip for clip in others if clip.path]
+        pieces = Counter(clip.path for clip in recorded)
         samples = sum(len(clip.samples) + WINDOW_SAMPLES for clip in recorded)
         hop = max(_LEAST_HOP_SAMPLES, round(samples / (_SLIDING_WINDOWS * effort)))
 
         def as_it_is(clip: Clip) -> Heard:
-            embeddings, _ = self._yamnet(sliding_windows(clip.samples, hop))
+            # A clip has lost its quiet parts, and the wrong name may have been given to those.
+            is_a_file = clip.path and pieces[clip.path] == 1
+            parts = (
+                read_pieces(clip.path, _PIECE_S, RATE_HZ)
+                if clip.path and is_a_file
+                else [clip.samples]
+            )
+            embeddings, _ = self._yamnet(sliding_windows(np.concatenate([*parts]), hop))
             count = len(embeddings)
             return Heard(embeddings, np.full(count, unknown), np.full(count, True))
 

@@ -4,12 +4,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import onnx
 from pydantic import BaseModel
 
+from edge.inference.backend import Backend
 from edge.inference.bundle import MANIFEST_NAME, TAGGER_PREFIX, Bundle, checksum, load_bundle
-from edge.inference.manifest import Manifest, ModelDescription
+from edge.inference.manifest import Manifest, ModelDescription, Precision
+from edge.inference.onnx_backend import OnnxBackend
 from edge.inference.tagger import Tagger
+from edge.localize.tracker import MOST_SOURCES
 from train.tagger.backbone import read_backbone
+from train.tagger.graph import GraphWriter
 from train.tagger.head import Head
 
 WIDE = "wide"
@@ -78,6 +83,16 @@ class WideModel:
     def with_changes(self, **changes: Any) -> "WideModel":
         return replace(self, description=self.description.model_copy(update=changes))
 
+    def tagger_graph(self, precision: Precision) -> onnx.ModelProto:
+        graph = GraphWriter(precision)
+        scores = self.head.write(graph, read_backbone(self.backbone))
+        return graph.model(scores, self.tagger.output_shape[1])
+
+    def open_backend(self) -> Backend:
+        backend = OnnxBackend(self.streaming_files["fp32.onnx"], "fp32", MOST_SOURCES)
+        backend.tagger = OnnxBackend(self.tagger_graph("fp32").SerializeToString(), "fp32")
+        return backend
+
     def files(self) -> dict[str, bytes]:
         own = {HEAD_NAME: self.head.to_bytes(), _BACKBONE_NAME: self.backbone}
         return self.streaming_files | own
@@ -94,7 +109,8 @@ class WideModel:
 
 
 def is_wide_run(folder: Path) -> bool:
-    return (folder / _RECORD_NAME).exists()
+    """Not once another model has been trained into the same folder."""
+    return [path.name for path in folder.glob("*run.json")] == [_RECORD_NAME]
 
 
 def is_wide(folder: Path) -> bool:

@@ -1,6 +1,7 @@
 """Train a wide model's head on a user's clips. The two networks under it stay as they are."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from scipy.special import expit
 
 from edge.inference.manifest import UNKNOWN
 from train.clips.library import Library
+from train.clips.thresholds import false_alarms
 from train.run import prepare_folder
 from train.tagger.fit import Lesson, add_units
 from train.tagger.head import Head, pack, unpack
@@ -40,8 +42,13 @@ def train_head(
     keep_classes: bool,
     minutes: float | None,
     seed: int,
+    background: Sequence[np.ndarray] = (),
+    false_per_hour: float = 3.0,
 ) -> dict[str, Any]:
-    """Train into `out`. With no class to teach, the start's classes are kept."""
+    """Train into `out`. With no class to teach, the start's classes are kept.
+
+    The new classes together may name `false_per_hour` events in the held-out `background`.
+    """
     old, taught = WideModel.load(start), training.classes
     model = _with_classes(old, taught, keep_classes or not taught)
     prepare_folder(out, WIDE)
@@ -49,18 +56,30 @@ def train_head(
     torch.set_num_threads(1)  # Its steps are too small for more.
     effort = min(1, (minutes or _FULL_MINUTES) / _FULL_MINUTES)
     embed = Embedder(model.backbone, seed)
-    heard, kept_back = embed.library(training, effort), embed.library(held_out, effort / 5)
+    heard, scores = embed.library(training, effort), {}
     teach = partial(_teach, model, old, taught, embed, round(_STEPS * effort) + 20, seed)
-    scores = _held_out_scores(model, teach(heard), taught, embed, kept_back) if taught else {}
-    # Ten clips are too few to leave any out of the head that is used.
-    heard = Heard(*map(np.concatenate, zip(heard, kept_back, strict=True)))
+    if taught:
+        kept_back = embed.library(held_out, effort / 5)
+        scores = _held_out_scores(model, teach(heard), taught, embed, kept_back)
+        # Ten clips are too few to leave any out of the head that is used.
+        named = kept_back.labels < len(taught)
+        heard = Heard(*(np.append(a, b[named], 0) for a, b in zip(heard, kept_back, strict=True)))
     head = teach(heard)
     mistakes = heard.embeddings[heard.is_mistake]
     before, after = (_named(model, each, embed, mistakes) for each in (model.head, head))
     replay = np.vstack([head.replay, pack(_sample(heard, seed))])
-    replace(model, head=replace(head, replay=replay)).save_run(out)
+    model = replace(model, head=replace(head, replay=replay))
+    if background:
+        found = false_alarms(model.description, model.open_backend, background)
+        new = [name for name in taught if name not in old.description.classes]
+        chosen = {n: found.threshold(n, false_per_hour / len(new), _NEW_THRESHOLD) for n in new}
+        model = model.with_changes(thresholds=model.description.thresholds | chosen)
+        scores["false_names_per_hour"] = {
+            "background": found.per_hour(model.description.thresholds)
+        }
+    model.save_run(out)
     return scores | {
-        "classes": len(model.description.classes),
+        "thresholds": model.description.thresholds,
         "unknown_windows": len(mistakes),
         "unknown_windows_named": {"before": before, "after": after},
     }

@@ -14,6 +14,7 @@ from export.graph import step_graph
 from export.precisions import layers, to_fp16, to_int8
 from export.rules import faults
 from tests.support.models import random_feeds, untrained
+from tests.support.wide import wide_bundle
 from train.models import MODELS, build_network
 
 SMALL = {"width": 8, "gru_units": 8, "mel_bands": 32}
@@ -51,6 +52,12 @@ def test_every_model_builds_in_every_precision_with_and_without_spared_layers(tr
         onnx.checker.check_model(each, full_check=True)
         assert faults(each) == []
         assert len(build_plan(trt, each.SerializeToString()).plan) > 50_000
+
+
+def test_the_tagger_builds_in_every_precision(trt, tmp_path):
+    tagger = load_bundle(wide_bundle(tmp_path)).tagger
+    for precision in PRECISIONS:
+        assert len(build_plan(trt, tagger.read(f"{precision}.onnx")).plan) > 500_000
 
 
 def test_the_parsers_complaint_is_passed_on(trt):

@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,9 +17,10 @@ from edge.demo.scene import DEMO_ARRAY, render_scene
 from edge.inference.bundle import load_bundle
 from edge.inference.choose import open_backend
 from firmware_config.array_file import load_array
-from tests.support.events import without_identity
+from tests.support.events import SQUARE, hear, one_burst, without_identity
 from tests.support.stand_in_cuda import Driver
 from tests.support.stand_in_tensorrt import NAMES, TensorRt
+from tests.support.wide import wide_bundle
 
 BUNDLE = load_bundle()
 GRAPHS = {name: BUNDLE.read(f"{name}.onnx") for name in ("fp32", "fp16", "int8")}
@@ -196,3 +198,27 @@ def test_compile_reports_each_engine_and_tries_a_refused_one_again(trt, capsys):
     trt.wrong_graphs = []
     compile_engines()
     assert trt.built == [*GRAPHS.values(), GRAPHS["int8"]]
+
+
+def test_a_wide_model_gets_two_engines_and_a_precision_needs_both(trt, tmp_path, capsys):
+    folder = wide_bundle(tmp_path / "wide", cat=8)
+    trt.wrong_graphs = [load_bundle(folder).tagger.read("fp16.onnx")]
+    with pytest.raises(typer.Exit):
+        compile_engines(folder)
+    engines = json.loads(capsys.readouterr().out)["engines"]
+    assert [name for name, each in engines.items() if each["refusal"]] == ["fp16"]
+    assert engines["fp16"]["refusal"].startswith("for the tagger")
+    assert engines["int8"]["tagger"]["step_ms"] > 0
+    [event] = hear(SQUARE, one_burst(), model=folder, backend="tensorrt")
+    assert event["label"] == "cat"
+    assert len(trt.built) == len(engine_files(tmp_path)) == 6
+
+
+@pytest.mark.parametrize(("version", "used"), [("10.3", "fp32"), ("10.16", "fp16")])
+def test_a_released_bundles_fp16_gru_is_kept_from_10_3(install, cuda, version, used):
+    trt, bundle = (
+        install(version, cuda),
+        load_bundle(Path(__file__).parents[2] / "released/0.1.0/bundle"),
+    )
+    with open_backend(bundle, backend="tensorrt", precision="fp16") as backend:
+        assert (backend.precision, trt.built) == (used, [bundle.read(f"{used}.onnx")])
