@@ -117,23 +117,25 @@ def _conversation(sounds: Path, number: int, transcribe: Transcribe) -> dict[str
         ]
 
     counts = {}
-    for name, array, others in (
-        ("no_alarms", _array(number), []),
-        ("alarms_elsewhere", _array(number), over(-120)),
-        ("alarms_behind_the_talker", _array(number), over(0)),
-        ("one_microphone", _ONE_MICROPHONE, over(0)),
+    for name, array, sources in (
+        ("no_alarms", _array(number), turns),
+        ("alarms_elsewhere", _array(number), turns + over(-120)),
+        ("alarms_behind_the_talker", _array(number), turns + over(0)),
+        ("one_microphone", _ONE_MICROPHONE, turns + over(0)),
+        ("nobody_talks", _array(number), over(0)),  # Whisper invents words, and some will match.
     ):
-        audio = render(array.positions_m, turns + others, 30, Room(), number)
+        audio = render(array.positions_m, sources, 30, Room(), number)
         with tempfile.TemporaryDirectory() as folder:
             with Listener(array, clips=ClipFolder(folder)) as listener:
                 listener.process(audio)
                 listener.flush()
-            clips = [soundfile.read(each)[0] for each in Path(folder).glob("*/*.flac")]
-        matches = (SequenceMatcher(None, said, transcribe(each), False) for each in clips)
+            paths = sorted(Path(folder).glob("*/*.flac"), key=lambda path: path.name)
+            clips = [soundfile.read(each)[0] for each in paths]
+        heard = [word for each in clips for word in transcribe(each)]
+        matches = SequenceMatcher(None, said, heard, autojunk=False).get_matching_blocks()
         counts[name] = Counter(
             words=len(said),
-            recovered=sum(run.size for each in matches for run in each.get_matching_blocks()),
-            alarms=len(others),
+            recovered=sum(each.size for each in matches),
             clips=len(clips),
             silent_clips=sum(not each.any() for each in clips),
         )
