@@ -83,7 +83,7 @@ def test_classes_that_only_a_refused_bundle_has_go_back_with_it(offered):
     old, faults = started_with(offered, classes=["dog", "unknown"], thresholds={"dog": 0.7})
     assert not faults
     (offered / "int8.onnx").write_bytes(b"half")
-    for new in ({"classes": ["drone"]}, {"thresholds": {"dog": 0.9, "drone": 0.6}}):
+    for new in ({"classes": ["unheard_of"]}, {"thresholds": {"dog": 0.9, "unheard_of": 0.6}}):
         settings, [fault] = started_with(offered, **new)
         assert settings == old
         assert "classes and thresholds" in fault
@@ -137,7 +137,7 @@ def test_the_service_has_its_own_name_and_tells_of_a_refused_bundle(
     (offered / "int8.onnx").write_bytes(b"half")
     broker.start()
     statuses = broker.subscribe(f"edge/{name}/status")
-    assert messages(f"mqtt = '{broker.url}'\nclasses = ['drone']")
+    assert messages(f"mqtt = '{broker.url}'\nclasses = ['unheard_of']")
     wait_until(lambda: statuses)
     assert parsed(statuses)[0]["state"] == "degraded"
     assert "int8.onnx: wrong checksum" in parsed(statuses)[0]["faults"][0]
