@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 _LOOKBACK_BLOCKS = 12  # Before the class stirred. More finds slow onsets, and older sounds' too.
-_STIRRED_SHARE = 0.15  # Of the activity now. Below it, the class had not yet been noticed.
+_STIRRED_SHARE = 0.5  # Of the activity now. Lower mistakes a background that resembles it for it.
 _BEFORE_BLOCKS = 6  # A rise counts against the loudest of these, so that a flutter is none.
 _STEEP = 2.0  # The block before the largest rise belongs to it if it rose by this factor.
 

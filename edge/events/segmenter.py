@@ -22,7 +22,7 @@ _SURELY_OTHER, _SURELY_OTHER_BLOCKS = 0.8, 16  # For an unnamed event beside a n
 _BESIDE_ANOTHER = 0.6  # A class that is not the likeliest needs this, or one sound gets two names.
 # A name is for an open event's own sound if it begins with that. So it is if it begins soon after
 # and is not much louder, unless the event has a name that the network was sure of.
-_SAME_ONSET_S, _YOUNG_S, _LOUDER, _SURE = 0.5, 3.0, 6.0, 0.8
+_SAME_ONSET_S, _YOUNG_S, _LOUDER, _SURE = 0.5, 2.5, 4.0, 0.8
 _BACKGROUND_S = 120.0
 _STILL_COSINE = math.cos(math.radians(20))  # A sound that turns further is not background.
 _SOUNDING_BLOCKS = 4  # A track that is dropped sooner after it was heard has not fallen silent.

@@ -15,8 +15,8 @@ from train.sets.clip import Clip
 
 # False names an hour for each class: amid ambience and music, and amid everyday sounds that come
 # one every few seconds, which few places are as bad as.
-_ALARM_BUDGETS, _OTHER_BUDGETS = (0.4, 3.0), (6.0, 20.0)
-_LEAST = 0.35  # Below this, one class is often taken for another.
+_ALARM_BUDGETS, _OTHER_BUDGETS = (0.4, 10.0), (10.0, 50.0)
+_LEAST = 0.3  # Below this, one class is often taken for another.
 _ROOM_S, _PAUSE_S, _LONGEST_S = 45, 1.5, 5
 
 
