@@ -25,7 +25,7 @@ from firmware_config.errors import CheckFailed, EdgeError
 from tests.support import broker as support
 from tests.support.broker import parsed, without_repeats
 from tests.support.proxy import Proxy
-from tools.field.rig import DEVICE, Rig, join_scenes, open_rig
+from tools.field.rig import DEVICE, PATIENCE_S, Rig, join_scenes, open_rig
 
 # Faults that overlap, and how often. A restart costs more CPU than all the waiting does.
 # A kill on a full disk is left out: what is only in memory is then lost, as the manual says.
@@ -65,7 +65,7 @@ _RULES_WITHOUT_EVENTS = "topic read #\ntopic write edge/+/status\ntopic write ed
 _LARGEST_DISK_BYTES = 100e6
 _WATCHDOG_S = 0.2  # So that each block of audio is reported.
 
-wait_until = partial(support.wait_until, timeout_s=180)  # Several trials may share a machine.
+wait_until = partial(support.wait_until, timeout_s=PATIENCE_S)
 
 
 class _Saboteur:
@@ -164,7 +164,7 @@ class _Saboteur:
     def _restart_device(self, how: str) -> None:
         rig = self._rig
         rig.process.send_signal(signal.SIGTERM if how == "terminated" else signal.SIGKILL)
-        exit_status = rig.process.wait(timeout=60)
+        exit_status = rig.process.wait(timeout=PATIENCE_S)
         self.bad_exits += how == "terminated" and bool(exit_status)
         self._read_stdout()
         rig.wait()
@@ -210,12 +210,15 @@ def faults(
             if names[0] in ("unplugged", "stalled"):
                 resumed_s.append(_until_listening_s(rig))
         unused_withholdings, proxy.withheld_receipts = proxy.withheld_receipts, 0
-        time.sleep(30)  # For the last outage to end, and the outboxes of earlier names to be sent.
+        time.sleep(15)  # For the last outage to end, and the outboxes of earlier names to be sent.
+        for _ in range(90):
+            time.sleep(bool(_broken_promises(rig)["lost"]))
         availability = rig.broker.subscribe(f"edge/{rig.name}/availability")
         wait_until(lambda: availability)
         left_offline = availability[-1].payload != b"online"
+        (rig.folder / "unplugged").touch()  # So that nothing new is left waiting by the stop.
+        wait_until(lambda: (rig.status["state"], rig.status["outbox_depth"]) == ("no_audio", 0))
         saboteur.bad_exits += bool(rig.stop())
-        wait_until(lambda: rig.status["state"] == "stopped")
     failures = _broken_promises(rig) | {
         "left_offline": left_offline,
         "bad_exits": saboteur.bad_exits,

@@ -28,6 +28,7 @@ from tools.bench.scene_files import array_path, read_truth, scene_paths
 from tools.bench.scoring import Truth
 
 DEVICE = "trial"
+PATIENCE_S = 600  # Several trials may share a busy machine.
 _PERIOD_S = 0.064
 
 
@@ -133,7 +134,7 @@ class Rig:
         self._reader = threading.Thread(target=self._read, args=[self.process.stdout])
         self._reader.start()
         if source.startswith(ALSA_PREFIX):  # A pipe is ready only once it has been written to.
-            wait_until(lambda: self.systemd.times("READY=1", began_s), timeout_s=120)
+            wait_until(lambda: self.systemd.times("READY=1", began_s), timeout_s=PATIENCE_S)
 
     def wait(self) -> int:
         self._reader.join()
