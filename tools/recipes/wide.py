@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from edge.events.message import ALARMS
-from edge.inference.bundle import load_bundle
-from tools.recipes.starter_library import read_corpus
+from tools.recipes.starter_library import CLASSES, read_corpus
 from tools.recipes.starter_thresholds import ambiences, everyday_sounds
 from tools.recipes.wide_classes import BRIEF, LABELS
 from tools.recipes.wide_head import fit_head
@@ -15,11 +14,11 @@ from train.tagger.head import Head
 from train.tagger.model import CHOICES_NAME, HEAD_NAME, SHIPPED, Choices, WideModel
 from train.tagger.yamnet import Yamnet
 
-_THRESHOLD = 0.3  # For all but alarms. Lower names more sounds, and more of them wrongly.
+_THRESHOLD = 0.2  # For all but alarms. Lower names more sounds, and more of them wrongly.
 _LEAST_ALARM_THRESHOLD = 0.5
 # False alarms an hour for each class: amid ambience and music, and amid everyday sounds.
 _BUDGETS = (0.15, 2.0)
-_STREAMING_WEIGHT = 0.4  # More trusts the starter more.
+_STREAMING_WEIGHT, _ALARM_STREAMING_WEIGHT = 0.6, 0.5  # More trusts the starter more.
 _SMOOTHING = 0.5  # More ignores more flukes, and names a sound later.
 
 
@@ -36,7 +35,10 @@ def first_choices() -> Choices:
         thresholds={
             name: _LEAST_ALARM_THRESHOLD if name in ALARMS else _THRESHOLD for name in LABELS
         },
-        streaming_weights=dict.fromkeys(load_bundle().manifest.classes, _STREAMING_WEIGHT),
+        streaming_weights={
+            name: _ALARM_STREAMING_WEIGHT if name in ALARMS else _STREAMING_WEIGHT
+            for name in CLASSES
+        },
         smoothing={name: _SMOOTHING for name in LABELS if name not in BRIEF.split()},
     )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
+from edge.events.message import ALARMS
 from tools.recipes.wide_classes import LABELS, NARROWER, UNSURE
 from tools.recipes.wide_windows import Windows, joined
 from train.tagger.fit import Lesson, add_units
@@ -20,6 +21,7 @@ _USUAL_QUANTILE = 0.99  # Of a prior over other sounds. It tells how freely YAMN
 _HALF_TRUST_CLIPS = 20
 _SYNTHETIC_CLIP = 0.1  # What a made-up clip counts for in that.
 _SYNTHETIC_WEIGHT = 0.4  # In the loss. More teaches more of what real sounds are not like.
+_VETO_ODDS, _VETO_GAIN = 0.5, 2.0  # More of either raises fewer alarms, false and true.
 _PRIOR_WINDOWS, _REPLAY_WINDOWS = 10_000, 6000
 
 
@@ -40,11 +42,32 @@ def fit_head(recorded: Windows, synthetic: Windows, yamnet: Yamnet) -> Head:
         seed=0,
     )
     # A class with few clips would come to mean those clips alone, so it stays near its prior.
-    clips = _clip_counts(recorded) + _SYNTHETIC_CLIP * _clip_counts(synthetic)
-    trust = (clips / (clips + _HALF_TRUST_CLIPS)).astype(np.float32)
+    trust = _trust(recorded, synthetic)
     head.weights[:, -_UNITS:] *= trust[:, None]
     replayed = both.embeddings[rng.permutation(len(both.folders))[:_REPLAY_WINDOWS]]
-    return replace(head, bias=prior.bias + (head.bias - prior.bias) * trust, replay=pack(replayed))
+    head = replace(head, bias=prior.bias + (head.bias - prior.bias) * trust, replay=pack(replayed))
+    return _with_veto(head, trust)
+
+
+def _trust(recorded: Windows, synthetic: Windows) -> np.ndarray:
+    clips = _clip_counts(recorded) + _SYNTHETIC_CLIP * _clip_counts(synthetic)
+    return (clips / (clips + _HALF_TRUST_CLIPS)).astype(np.float32)
+
+
+def _with_veto(head: Head, trust: np.ndarray) -> Head:
+    """Neither the hidden layer nor the starter has heard enough cats to know that one is no baby.
+
+    So an alarm loses the log of how far the odds of the classes with few clips raise its own.
+    """
+    own = np.eye(len(CLASSES), dtype=np.float32)
+    untaught = np.minimum(head.rivals, 1) * (1 - trust) * _VETO_ODDS
+    gains = _VETO_GAIN * own * np.isin(CLASSES, list(ALARMS))
+    priors, hidden = np.hsplit(head.weights, [-_UNITS])
+    return replace(
+        head,
+        rivals=np.vstack([head.rivals, own, own + untaught]),
+        weights=np.hstack([priors, gains, -gains, hidden]),
+    )
 
 
 def _lesson(windows: Windows) -> Lesson:

@@ -1,8 +1,8 @@
 """The wide model's head: from YAMNet's embedding and logits to a logit for each of our classes.
 
 It is one linear layer over three groups of features. For each class that YAMNet has labels for,
-the prior is the highest of their logits, and the rival is the log of the summed odds of the other
-classes. These two can name a class that had no clips to learn from. The third group is a hidden
+the prior is the highest of their logits. Then come logs of summed odds, such as of a class's
+rivals. These two can name a class that had no clips to learn from. The third group is a hidden
 layer on the embedding, to which every training adds units.
 """
 
@@ -21,10 +21,10 @@ _REPLAY_STEPS = 16  # Of an embedding's square root. More is truer, and makes a 
 class Head:
     labels: np.ndarray  # (priors, most labels) of YAMNet's outputs, filled up by repeating.
     offsets: np.ndarray  # (priors,) taken from each, since YAMNet favours its common labels.
-    rivals: np.ndarray  # (priors, priors): how much each class counts against each other one.
+    rivals: np.ndarray  # (sums, priors): how much each class's odds count in each sum.
     hidden_weights: np.ndarray  # (units, width)
     hidden_bias: np.ndarray
-    weights: np.ndarray  # (classes, 2 * priors + units)
+    weights: np.ndarray  # (classes, priors + sums + units)
     bias: np.ndarray
     replay: np.ndarray  # Packed embeddings, on which later training keeps the head's answers.
 
@@ -43,7 +43,7 @@ class Head:
         return (embeddings @ classifier.weights.T + classifier.bias)[:, self.labels].max(axis=2)
 
     def prior_features(self, highest_logits: np.ndarray) -> np.ndarray:
-        """(n, 2 * priors)"""
+        """(n, priors + sums)"""
         priors = highest_logits - self.offsets
         return np.hstack([priors, np.log(np.exp(priors) @ self.rivals.T + 1)])
 
