@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.signal import resample_poly
 
 from edge.events.message import ALARMS
 from edge.inference.backend import Backend
@@ -15,27 +16,30 @@ from train.sets.clip import Clip
 
 # False names an hour for each class: amid ambience and music, and amid everyday sounds that come
 # one every few seconds, which few places are as bad as.
-_ALARM_BUDGETS, _OTHER_BUDGETS = (0.4, 10.0), (10.0, 50.0)
-_LEAST = 0.3  # Below this, one class is often taken for another.
+_ALARM_BUDGETS, _OTHER_BUDGETS = (0.3, 6.0), (10.0, 50.0)
+# A few hours cannot show every sound that is like an alarm, so one needs odds of four to one.
+# Below the other bound, one class is often taken for another.
+_LEAST_FOR_AN_ALARM, _LEAST = 0.8, 0.3
+_SPEEDS = ((1, 1), (2, 3), (4, 3))  # As fractions. Each makes other birds and machines of them.
 _ROOM_S, _PAUSE_S, _LONGEST_S = 45, 1.5, 5
 
 
 def starter_thresholds(
     description: ModelDescription, open_backend: Callable[[], Backend], held_out: Library
 ) -> dict[str, float]:
+    recorded = [each.astype(np.float32) for each in ambiences(held_out)]
+    varied = [resample_poly(each, down, up) for up, down in _SPEEDS for each in recorded]
     found = [
         false_alarms(description, open_backend, recordings, held_out.rooms)
-        for recordings in (ambiences(held_out), everyday_sounds(held_out))
+        for recordings in (varied, everyday_sounds(held_out))
     ]
-    return {
-        name: max(
-            each.threshold(name, per_hour, _LEAST)
-            for each, per_hour in zip(
-                found, _ALARM_BUDGETS if name in ALARMS else _OTHER_BUDGETS, strict=True
-            )
-        )
-        for name in CLASSES
-    }
+
+    def threshold(name: str, budgets: tuple[float, float], least: float) -> float:
+        pairs = zip(found, budgets, strict=True)
+        return max(each.threshold(name, per_hour, least) for each, per_hour in pairs)
+
+    alarms = {name: threshold(name, _ALARM_BUDGETS, _LEAST_FOR_AN_ALARM) for name in ALARMS}
+    return {name: threshold(name, _OTHER_BUDGETS, _LEAST) for name in CLASSES} | alarms
 
 
 def ambiences(held_out: Library) -> list[np.ndarray]:
