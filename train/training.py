@@ -81,6 +81,8 @@ def train(
             keep_classes=keep_classes,
             minutes=minutes,
             seed=seed,
+            background=site.held_out_audio,
+            false_per_hour=false_per_hour,
         )
     minutes = minutes or _CAUSAL_MINUTES
     job = Job(

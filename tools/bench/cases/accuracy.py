@@ -8,6 +8,7 @@ from typer import Option
 
 from edge import Listener, Message
 from edge.demo.sounds import RATE_HZ
+from edge.events.message import ALARMS
 from edge.inference.bundle import load_bundle
 from edge.inference.manifest import UNKNOWN
 from firmware_config.array import Array
@@ -60,12 +61,14 @@ class Trials:
         }
 
     def unfamiliar(self, clips: list[Clip]) -> dict[str, float]:
-        at_end = ever = 0
+        at_end = ever = alarms = 0
         for clip in clips:
             _, events = self._hear(_TETRA, clip.samples)
             at_end += any(event[-1]["label"] != UNKNOWN for event in events)
             ever += any(each["label"] != UNKNOWN for event in events for each in event)
-        shares = {"named_at_the_end": at_end / len(clips), "named_at_any_time": ever / len(clips)}
+            alarms += any(each["label"] in ALARMS for event in events for each in event)
+        counts = {"named_at_the_end": at_end, "named_at_any_time": ever, "alarm": alarms}
+        shares = {name: count / len(clips) for name, count in counts.items()}
         return {"clips": len(clips)} | {name: round(share, 3) for name, share in shares.items()}
 
     def steady_noise(self, minutes: int = 60) -> dict[str, int]:
