@@ -16,6 +16,7 @@ from train.tagger.yamnet import Yamnet
 _WINDOWS_A_CLASS, _MOST_CLASS_WINDOWS = 1500, 15_000
 _OTHER_WINDOWS, _SLIDING_WINDOWS = 4000, 10_000
 _LEAST_HOP_SAMPLES = 640
+_VARIED_SHARE = 0.4  # More allows for other recorders, and blurs what ten clips can teach.
 _JOB_WINDOWS = 100
 _PIECE_S = 60
 
@@ -35,7 +36,7 @@ class Embedder:
         """Each clip in many rooms and noises, and the recordings of no class also as they are."""
         unknown = len(library.classes)
         others = [clip for folder in library.folders[unknown] for clip in folder]
-        surroundings = Surroundings([clip.samples for clip in others])
+        surroundings = Surroundings([clip.samples for clip in others if clip.path])
         per_class = min(_WINDOWS_A_CLASS, _MOST_CLASS_WINDOWS / max(1, unknown))
         labels = [
             label
@@ -48,7 +49,10 @@ class Embedder:
             rng, label = np.random.default_rng([self._seed, job]), labels[job]
             clips = [library.draw(label, rng) for _ in range(_JOB_WINDOWS)]
             least_s = LEAST_OTHER_S if label == unknown else LEAST_NAMED_S
-            embeddings, _ = self._yamnet(surroundings.window(each, rng, least_s) for each in clips)
+            embeddings, _ = self._yamnet(
+                surroundings.window(each, rng, least_s, rng.random() < _VARIED_SHARE)
+                for each in clips
+            )
             is_mistake = [label == unknown and clip.path is not None for clip in clips]
             return Heard(embeddings, np.full(len(clips), label), np.array(is_mistake))
 

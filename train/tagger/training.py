@@ -24,10 +24,11 @@ log = logging.getLogger(__name__)
 
 _UNITS, _STEPS = 96, 2500
 _FULL_MINUTES = 1.0  # A smaller budget cuts the windows and the steps in proportion.
-_NEW_LOGIT, _NEW_THRESHOLD, _NEW_SMOOTHING = -4.0, 0.5, 0.3
+_NEW_LOGIT, _NEW_THRESHOLD, _NEW_SMOOTHING = -4.0, 0.15, 0.5
 # A mistake is pushed this much further down, to overrule a streaming network that is sure of it.
 _MARGIN = 4.0
 _REPLAY_WEIGHT = 2.0  # More keeps more of what the head knew, and removes fewer mistakes.
+_NEW_IN_REPLAY_WEIGHT = 0.2  # More names fewer sounds as a new class, rightly and wrongly.
 # This share of the replay, the nearest to a new class, may be of that class under another name.
 _NEAR_SHARE = 0.03
 _REPLAYED = 100  # Windows of each kind that are kept for the next training.
@@ -125,6 +126,7 @@ def _teach(
         centre = heard.embeddings[targets[:, output]].mean(axis=0)
         likeness = replay @ centre / (np.linalg.norm(replay, axis=1) + 1e-9)
         if output >= len(old.head.bias):
+            replay_weights[:, output] = _NEW_IN_REPLAY_WEIGHT
             replay_weights[likeness > np.quantile(likeness, 1 - _NEAR_SHARE), output] = 0
     margins = np.pad(heard.is_mistake * _MARGIN, (0, len(replay)))[:, None]
     lesson = Lesson(

@@ -36,11 +36,12 @@ class Surroundings:
         echoes = [np.pad(each[_DIRECT:_ECHO_SAMPLES], (_DIRECT, 0)) for each in responses]
         self._echoes = [fft.rfft(each / np.linalg.norm(each), _SIZE) for each in echoes]
 
-    def window(self, clip: Clip, rng: Generator, least_s: float) -> np.ndarray:
-        """It ends at least `least_s` after the sound begins."""
-        speed = np.exp(rng.uniform(-_SPEED, _SPEED))
+    def window(self, clip: Clip, rng: Generator, least_s: float, varied: bool = True) -> np.ndarray:
+        """It ends at least `least_s` after the sound begins. `varied` is in speed and colour."""
+        speed = np.exp(rng.uniform(-_SPEED, _SPEED)) if varied else 1.0
         dry = _part(excerpt(clip, rng, _LONGEST_SAMPLES), rng, speed, round(least_s * RATE_HZ))
-        dry = replayed(degrade(dry, rng), speed, rng, RATE_HZ)
+        if varied:
+            dry = replayed(degrade(dry, rng), speed, rng, RATE_HZ)
         echo = fft.irfft(fft.rfft(dry, _SIZE) * self._echoes[rng.integers(len(self._echoes))])
         direct, rest = dry[-WINDOW_SAMPLES:], echo[: len(dry)][-WINDOW_SAMPLES:]
         rest *= _gain(rng, -18, 4)
