@@ -26,7 +26,8 @@ RING = render(SQUARE, [Source(sounds.phone(RNG), 1, 60, 20)], 4, MILD)
 @pytest.fixture
 def cats(tmp_path, monkeypatch):
     """A run that calls everything a cat, and whose replay holds ringing phones."""
-    monkeypatch.setattr("train.tagger.training._STEPS", 8000)
+    monkeypatch.setattr("train.tagger.training._STEPS", 5000)
+    monkeypatch.setattr("train.clips.other_sounds._CLIPS_OF_A_KIND", 1)
     rings = [render(SQUARE, [Source(sounds.phone(RNG), 0, 0, 0)], 1.6, MILD) for _ in range(8)]
     windows = np.concatenate([sliding_windows(each[:, 0], 1500) for each in rings])
     model = wide_model(cat=2)
