@@ -21,7 +21,7 @@ log = logging.getLogger("edge.tools")
 
 _RIGHT, _WRONG = 0.26, 0.36  # In radians. A track that is off by an angle between is left out.
 _JUDGEMENTS = 24  # Kept of each trial.
-_HIDDEN, _STEPS, _BATCH_TRIALS = 48, 4000, 1000
+_HIDDEN, _BATCH_TRIALS = 48, 1000
 _HASTE, _HASTY_JUDGEMENTS = 0.12, 4  # Higher passes sources sooner, and more echoes.
 _HASTE_BESIDE, _SOUNDING_BLOCKS = 0.04, 6  # Beside a sounding source, where most echoes are.
 _FALSE_COST, _AMBIENCE_COST = 1.5, 0.15  # Against that of a missed source.
@@ -86,7 +86,7 @@ class _Batch:
         return (wrong + self.haste @ softplus(-logits)) / len(self.costs)
 
 
-def fit(trials: list[Trial]) -> dict[str, np.ndarray]:
+def fit(trials: list[Trial], steps: int) -> dict[str, np.ndarray]:
     rng, _ = np.random.default_rng(0), torch.manual_seed(0)
     cues = np.concatenate([each.cues for each in trials])
     mean, spread = cues.mean(axis=0, dtype=float), cues.std(axis=0, dtype=float) + 0.05
@@ -98,10 +98,10 @@ def fit(trials: list[Trial]) -> dict[str, np.ndarray]:
     hidden = torch.nn.Linear(len(mean), _HIDDEN, bias=False)
     output = torch.nn.Linear(_HIDDEN, 1, bias=False)
     optimiser = torch.optim.AdamW([hidden.weight, output.weight], 0.01, weight_decay=0.1)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _STEPS)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     # Noise keeps it from leaning on fine differences, which real rooms will not repeat.
     noise = 0.1 * torch.randn(2 * max(len(each.inputs) for each in batches), len(mean))
-    for step in range(_STEPS):
+    for step in range(steps):
         batch = batches[step % len(batches)]
         shaken = batch.inputs + noise[rng.integers(len(noise) // 2) :][: len(batch.inputs)]
         optimiser.zero_grad()

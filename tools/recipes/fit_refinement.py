@@ -13,10 +13,10 @@ from edge.localize.track import BLUR_FALL
 log = logging.getLogger("edge.tools")
 
 MICROPHONES = 8  # Smaller arrays are padded to this, and larger ones left out.
-_HIDDEN, _BATCH = 24, 128
+_HIDDEN, _BATCH = 32, 128
 _OUTPUT_SCALES, _FIRST_OUTPUTS = (2.0, 1.0, 0.1, 1.0), (-1.0, 1.3, 0.0, -2.5)
 _AIM_JITTER = 0.07  # Teaches whole steps, which a moving source needs.
-_LOST_DEG = 40.0
+_LOST_DEG = 20.0  # A larger error counts little more. Higher serves hard scenes at the rest's cost.
 
 
 class Bins(NamedTuple):

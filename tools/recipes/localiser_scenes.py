@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 
 from edge.demo.sounds import RATE_HZ
 from firmware_config.array import Array
 from firmware_config.array_file import load_array
-from firmware_config.geometry import unit_vector
+from firmware_config.geometry import Geometry, unit_vector
 from tools.recipes import localiser_sounds as made
 from tools.recipes.localiser_sounds import Sounds
 from tools.scenes import Room, Source
@@ -115,17 +116,39 @@ _CONTENTS: dict[Callable[[_Stage], list[Source]], float] = {
 _PLACES = {"mild": 0.18, "hard": 0.19, "measured": 0.14, "wall": 0.22, "hall": 0.06, "open": 0.21}
 
 
-def draw_scene(sounds: Sounds, seed: list[int]) -> Scene:
-    rng = np.random.default_rng(seed)
+class Kind(IntEnum):
+    ANY = 0
+    SHORT = 1  # A stream's first seconds, with faint words and often few microphones.
+    PLAIN = 2  # The commonest use: sounds in a room, and a small array that has few faults.
+
+
+def draw_scene(sounds: Sounds, seed: list[int], kind: Kind) -> Scene:
+    rng = np.random.default_rng([*seed, kind])
     array = _draw_array(rng)
+    if kind == Kind.SHORT:
+        array = min(array, _draw_array(rng), _draw_array(rng), key=lambda each: each.microphones)
+    while kind == Kind.PLAIN and not _is_plain(array):
+        array = _draw_array(rng)
     place = str(rng.choice(list(_PLACES), p=list(_PLACES.values())))
     content = list(_CONTENTS)[rng.choice(len(_CONTENTS), p=list(_CONTENTS.values()))]
+    if kind == Kind.SHORT:
+        content = _faint_words
+    elif kind == Kind.PLAIN:
+        place, content = str(rng.choice(["mild", "hard", "hard"])), _events
     stage = _draw_stage(place, sounds, array, rng)
     sources = content(stage)
     # A whole number of half seconds, whose transforms are fast.
     duration_s = np.ceil(2 * max(each.truth()["offset"] for each in sources) + 1) / 2
-    audio, faults = _render(array, stage, sources, duration_s)
+    audio, faults = _render(array, stage, sources, duration_s, 0.15 if kind == Kind.PLAIN else 1)
+    if kind == Kind.SHORT and array.microphones > 3 and rng.random() < 0.1:
+        audio[:, rng.integers(array.microphones)] = 0  # Health has yet to notice it.
     return Scene(array, audio, sources, (place, content.__name__.strip("_"), *faults))
+
+
+def _is_plain(array: Array) -> bool:
+    geometry = Geometry(array)
+    is_small = geometry.aperture_m < 0.2 and 4 <= array.microphones <= 6
+    return is_small and geometry.rank > 1 and not (array.sphere_radius_m or array.ambisonics)
 
 
 def _draw_array(rng: Rng) -> Array:
@@ -189,7 +212,7 @@ def _draw_outdoors(array_m: np.ndarray, radius_m: float, rng: Rng) -> simulator.
 
 
 def _render(
-    array: Array, stage: _Stage, sources: list[Source], duration_s: float
+    array: Array, stage: _Stage, sources: list[Source], duration_s: float, fault_rate: float
 ) -> tuple[np.ndarray, list[str]]:
     """The audio, and the faults in it."""
     rng, room, pickup = stage.rng, stage.room, Pickup(array, RATE_HZ)
@@ -199,7 +222,7 @@ def _render(
     chances = {"hiss": 0.2, "fan": 0.3, "unmatched": 0.5, "glitches": 0.06, "ticks": 0.15}
     if array.positions_m and not array.sphere_radius_m:
         chances |= {"rain": 0.08, "baffled": 0.3}
-    faults = [name for name, chance in chances.items() if rng.random() < chance]
+    faults = [name for name, chance in chances.items() if rng.random() < chance * fault_rate]
     if "hiss" in faults:
         own = rng.standard_normal(audio.shape, np.float32) * noise_rms
         audio = audio * np.cos(angle := rng.uniform(0, np.pi / 2)) + own * np.sin(angle)

@@ -71,8 +71,8 @@ def test_the_recipe_writes_weights_that_the_tracker_can_use(tmp_path, monkeypatc
         shipped[module] = dict(np.load(module.WEIGHTS_PATH))
         monkeypatch.setattr(module, "WEIGHTS_PATH", tmp_path / module.WEIGHTS_PATH.name)
         np.savez(module.WEIGHTS_PATH, **shipped[module])
-    monkeypatch.setattr("tools.recipes.fit_confirmation._STEPS", 100)
-    localiser.fit_localiser([tmp_path / "sounds"], tmp_path / "rooms", 4, rounds=2, steps=20)
+    monkeypatch.setattr(localiser, "_CONFIRMATION_STEPS", 50000)
+    localiser.fit_localiser([tmp_path / "sounds"], tmp_path / "rooms", scale=0.002)
     for module, before in shipped.items():
         with np.load(module.WEIGHTS_PATH) as after:
             assert after["hidden"].shape == before["hidden"].shape
