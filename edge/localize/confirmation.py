@@ -8,7 +8,7 @@ import numpy as np
 from edge.frontend.settings import FrontEndSettings
 from edge.localize.beam import Beam
 from edge.localize.block import Block
-from edge.localize.reflections import NO_COPY, Reflections
+from edge.localize.reflections import NO_COPY, Reflections, is_plain_echo
 from edge.localize.track import Track
 from edge.localize.track_features import evenness, weightings
 from edge.localize.weights import best_fit
@@ -75,9 +75,10 @@ class Confirmation:
 
     def passes(self, track: Track, others: list[Track], cues: list[float]) -> bool:
         """The test for a reflection is costly, so it is spared a track that fails without it."""
-        return self._accepts(cues + NO_COPY) and self._accepts(
-            cues + self._reflections.cues(track, others)
-        )
+        if not self._accepts(cues + NO_COPY):
+            return False
+        likeness = self._reflections.cues(track, others)
+        return not is_plain_echo(likeness) and self._accepts(cues + likeness)
 
     def _accepts(self, cues: list[float]) -> bool:
         return bool(self.output.dot(np.maximum(self.hidden.dot(cues), 0)) > _MARGIN)

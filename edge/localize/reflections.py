@@ -15,6 +15,7 @@ from edge.localize.track import KEPT_BEAMS, Steering, Track
 from firmware_config.geometry import Geometry
 
 NO_COPY = [0.0] * 6
+_PLAIN_ECHO = 7.0  # Lower overrules the perceptron more, for two like-pitched sources too.
 _COMPARED_FRAMES = 2 * BLOCK_FRAMES  # More are surer, and cost more.
 _WITHOUT_ONSET = 0.15  # Such a bin's weight. More finds an echo in its source's tail, and blurs.
 
@@ -66,6 +67,12 @@ class Reflections:
             if (stop := frames + each.block.end_frame - end_frame) > 0:
                 beams[stop - BLOCK_FRAMES : stop] += each.summed * weigh(each)
         return beams * self._scale
+
+
+def is_plain_echo(cues: list[float]) -> bool:
+    """So clear a copy is no source, however clean its bins are."""
+    _, _, against_chance, *_ = cues
+    return against_chance > _PLAIN_ECHO
 
 
 def _direct(beam: Steering) -> np.ndarray:

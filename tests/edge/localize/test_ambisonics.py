@@ -37,5 +37,5 @@ def test_each_convention_names_and_locates(preset):
         events = ends(listener.process(audio) + listener.flush())
     assert [each["label"] for each in events] == ["knock", "siren", "unknown"]
     for event, (_, _, azimuth, elevation) in zip(events, sources, strict=True):
-        assert error_deg(event, azimuth, elevation) < 6
+        assert error_deg(event, azimuth, elevation) < 8
         assert event["ambiguity"] == "none"

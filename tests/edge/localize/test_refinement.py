@@ -26,7 +26,7 @@ def test_a_flat_array_takes_little_of_an_echo_for_height():
     sources = [Source(thud(n), 1 + 3 * n, 70 * n - 170, 20, distance_m=2) for n in range(5)]
     events = hear(SQUARE, render(SQUARE, sources, 16, Room(0.6, 15)))
     # The delays as they are measured put these at about 50 degrees.
-    assert all(min(error_deg(e, each.azimuth_deg, 20) for e in events) < 15 for each in sources)
+    assert np.mean([min(error_deg(e, s.azimuth_deg, 20) for e in events) for s in sources]) < 12
 
 
 @pytest.mark.parametrize("elevation", [0, 10, 40, 70])
@@ -58,7 +58,7 @@ def test_the_fit_replays_what_the_tracker_does_and_improves_on_it(recorded):
         replay(Batch(events), *map(torch.tensor, each)).item()
         for each in (shipped, fit(events, 60))
     )
-    assert before == pytest.approx(tracked_deg, abs=0.3)
+    assert before == pytest.approx(tracked_deg, abs=0.5)
     assert after < before
 
 

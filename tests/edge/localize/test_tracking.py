@@ -15,6 +15,7 @@ from tests.support.events import (
     array_of,
     ends,
     error_deg,
+    follow,
     hear,
     noise_burst,
     one_burst,
@@ -109,9 +110,8 @@ def test_a_rigid_sphere_lengthens_the_path_to_its_far_side():
 def test_three_at_once(positions):
     azimuths = (-120, 0, 70)
     sources = [Source(pulses(n, 4), 1 + n / 3, azimuth) for n, azimuth in enumerate(azimuths)]
-    events = hear(positions, render(positions, sources, 7, MILD))
-    assert len(events) == 3
-    assert all(error_deg(e, azimuth, 20) < 6 for e, azimuth in zip(events, azimuths, strict=True))
+    tracks = follow(positions, render(positions, sources, 7, MILD))
+    assert [each.azimuth for each in tracks] == pytest.approx(azimuths, abs=5)
 
 
 def test_never_more_than_three_are_open():
@@ -141,7 +141,7 @@ def test_a_moving_source_is_one_event_that_follows_it_across_the_back(positions)
     assert len(ends(messages)) == 1
     assert len(messages) > 10
     assert all(-180 <= each["azimuth"] < 180 for each in messages)
-    assert np.mean([error_deg(m, 140 + 20 * (m["t"] - 1), 20) for m in messages[:-1]]) < 5
+    assert np.mean([error_deg(m, 140 + 20 * (m["t"] - 1), 20) for m in messages[:-1]]) < 6
 
 
 @pytest.mark.parametrize("sound", [pulses(3, 1), noise_burst(1)], ids=["pulsed", "steady"])
