@@ -27,7 +27,8 @@ def export_wide(model: WideModel, out: Path) -> Manifest:
     embeddings, label_scores = yamnet(windows)
     expected = np.hstack([expit(model.head.logits(embeddings, yamnet.classifier)), label_scores])
     features = np.array([log_mel(window)[None] for window in windows], np.float16)
-    files, scores, reference = model.files(), {}, {"features": features[None]}
+    files, reference = model.files(), {"features": features[None]}
+    scores: dict[str, dict[str, float]] = {}
     for precision in PRECISIONS:
         content = checked_content(model.tagger_graph(precision), precision)
         files[f"{TAGGER_PREFIX}{precision}.onnx"] = content

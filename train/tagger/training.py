@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from scipy.special import expit
 
+from edge.events.message import ALARMS
 from edge.inference.manifest import UNKNOWN
 from train.clips.library import Library
 from train.clips.thresholds import false_alarms
@@ -26,7 +27,8 @@ _UNITS, _STEPS = 96, 2500
 _FULL_MINUTES = 1.0  # A smaller budget cuts the windows and the steps in proportion.
 _NEW_LOGIT, _NEW_THRESHOLD, _NEW_SMOOTHING = -4.0, 0.15, 0.5
 # A mistake is pushed this much further down, to overrule a streaming network that is sure of it.
-_MARGIN = 4.0
+_MARGINS = (6.0, 2.0)  # For an alarm, and for another class.
+_HELD_FROM_LOGIT = -3.0  # Lower keeps more of the faint answers, and removes fewer mistakes.
 _REPLAY_WEIGHT = 2.0  # More keeps more of what the head knew, and removes fewer mistakes.
 _NEW_IN_REPLAY_WEIGHT = 0.2  # More names fewer sounds as a new class, rightly and wrongly.
 # This share of the replay, the nearest to a new class, may be of that class under another name.
@@ -128,12 +130,15 @@ def _teach(
         if output >= len(old.head.bias):
             replay_weights[:, output] = _NEW_IN_REPLAY_WEIGHT
             replay_weights[likeness > np.quantile(likeness, 1 - _NEAR_SHARE), output] = 0
-    margins = np.pad(heard.is_mistake * _MARGIN, (0, len(replay)))[:, None]
+    margins = heard.is_mistake[:, None] * np.where(np.isin(outputs, list(ALARMS)), *_MARGINS)
+    # Fusion uses logits, and the loss holds a logit most firmly where it is moved to 0.
+    known = head.logits(replay, embed.classifier)
+    centring = -np.maximum(known, _HELD_FROM_LOGIT) * ~is_taught
     lesson = Lesson(
         np.vstack([heard.embeddings, replay]),
-        np.vstack([targets, expit(head.logits(replay, embed.classifier))]),
+        np.vstack([targets, expit(known + centring)]),
         np.vstack([weights, replay_weights]),
-        margins,
+        np.vstack([margins, centring]),
     )
     return add_units(
         head, embed.classifier, lesson, units=_UNITS, steps=steps, may_rise=is_taught, seed=seed

@@ -82,7 +82,7 @@ def _loud_level(window: np.ndarray) -> float:
 
 
 def _piece(recordings: Sequence[np.ndarray], rng: Generator) -> np.ndarray:
-    recording = recordings[rng.integers(len(recordings))]
+    recording = recordings[int(rng.integers(len(recordings)))]
     start = rng.integers(max(1, len(recording) - WINDOW_SAMPLES))
     piece = np.resize(recording[start:][:WINDOW_SAMPLES], WINDOW_SAMPLES)
     return piece / _loud_level(piece)
