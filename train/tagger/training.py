@@ -27,7 +27,7 @@ _UNITS, _STEPS = 96, 2500
 _FULL_MINUTES = 1.0  # A smaller budget cuts the windows and the steps in proportion.
 _NEW_LOGIT, _NEW_THRESHOLD, _NEW_SMOOTHING = -4.0, 0.15, 0.5
 # A mistake is pushed this much further down, to overrule a streaming network that is sure of it.
-_MARGINS = (6.0, 2.0)  # For an alarm, and for another class.
+_MARGINS = (8.0, 2.0)  # For an alarm, and for another class.
 _HELD_FROM_LOGIT = -3.0  # Lower keeps more of the faint answers, and removes fewer mistakes.
 _REPLAY_WEIGHT = 2.0  # More keeps more of what the head knew, and removes fewer mistakes.
 _NEW_IN_REPLAY_WEIGHT = 0.2  # More names fewer sounds as a new class, rightly and wrongly.
