@@ -5,6 +5,8 @@ import numpy as np
 from edge.inference.manifest import ModelDescription
 
 _KEEP = 0.5  # Higher ignores more one-step flukes, and names a sound later.
+_PRESENT = 0.25
+_MOST_HELD_STEPS = 10  # Fewer end an event sooner, and leave less time to hear a class again.
 
 _DOUBT = 0.3  # Starting weight on `unknown`.
 _KEEP_STEPS = 0.6  # Lower trusts the network's latest steps more.
@@ -17,15 +19,27 @@ def smoothing_for(description: ModelDescription) -> "MovingAverage | StretchPool
 
 
 class MovingAverage:
-    """For a multi-label network, which runs on for as long as its track does."""
+    """For a multi-label network.
 
-    needs_restart = False
+    While some other sound goes on, it cannot tell whether a class has stopped or is drowned out,
+    and holds on to it. So it is then restarted now and again, and must hear that class afresh.
+    """
 
     def __init__(self, description: ModelDescription) -> None:
         self.activity = np.zeros(len(description.classes) + 1, np.float32)
+        self._thresholds = np.array([*description.track_thresholds, np.inf])
+        self._named: set[int] = set()
+        self._held_steps = 0
+
+    @property
+    def needs_restart(self) -> bool:
+        return self._held_steps == _MOST_HELD_STEPS
 
     def add(self, scores: np.ndarray) -> None:
-        self.activity = scores + (self.activity - scores) * _KEEP
+        activity = self.activity = scores + (self.activity - scores) * _KEEP
+        self._named.update((activity >= self._thresholds).nonzero()[0].tolist())
+        is_held = activity[-1] > _PRESENT and any(activity[each] > _PRESENT for each in self._named)
+        self._held_steps = self._held_steps % _MOST_HELD_STEPS + bool(is_held)
 
     def settle(self) -> None:
         """The sound has stopped, which changes nothing here."""

@@ -40,8 +40,7 @@ class Tracker:
 
     def __init__(self, geometry: Geometry, settings: FrontEndSettings, source_rate_hz: int) -> None:
         self._bins, self._settings, self._source_rate_hz = settings.bins, settings, source_rate_hz
-        self.sources = []
-        self._build(geometry)
+        self._geometry = geometry
         self.reset()
 
     @property
@@ -73,6 +72,8 @@ class Tracker:
                 other.before = other.before.scaled(rise)
 
     def reset(self) -> None:
+        self.sources = []
+        self._build(self._geometry)
         self._floor, self._onsets = (
             NoiseFloor(self._bins, self.beam.microphones),
             Onsets(self._bins),
@@ -122,6 +123,7 @@ class Tracker:
             self._prune(block)
 
     def _build(self, geometry: Geometry) -> None:
+        self._geometry = geometry
         self.beam = beam = Beam(geometry, self._settings, self._source_rate_hz)
         self.confirmation = Confirmation(geometry, beam, self._settings)
         self.association = Association(geometry, beam)

@@ -77,12 +77,14 @@ def test_messages_keep_their_order_through_gaps_flushes_and_faults(seed, shape, 
 
 
 class Babbler:
-    """An fixed-array network whose activities and directions jump about."""
+    """A fixed-array network whose activities and directions jump about."""
+
+    name, precision, tagger = "babbler", "fp32", None
 
     def __init__(self, description, rng):
         self._shape, self._rng = description.output_shape, rng
 
-    def infer(self, window):
+    def infer(self, window, slot=0):
         output = self._rng.normal(size=self._shape).astype(np.float32)
         output[..., 0] = self._rng.random(self._shape[:-1]) ** self._rng.choice([0.3, 1, 30])
         return output

@@ -21,6 +21,14 @@ def test_one_step_alone_does_not_pass_a_threshold_and_two_classes_can():
     assert activities([A + B] * 3, multi_label=True)[-1, :2].min() > 0.8
 
 
+def test_a_network_is_restarted_only_while_it_holds_a_name_beside_another_sound():
+    def restarts(scores):
+        smoothing = smoothing_for(DESCRIPTION.model_copy(update={"multi_label": True}))
+        return sum(smoothing.add(scores) or smoothing.needs_restart for _ in range(40))
+
+    assert [restarts(each) for each in (A + NEITHER, A, NEITHER, 0.4 * A + NEITHER)] == [4, 0, 0, 0]
+
+
 def test_a_single_label_networks_last_word_on_a_stretch_stands():
     assert activities([NEITHER] * 16 + [A] * 4)[-1, 0] > 0.5
 

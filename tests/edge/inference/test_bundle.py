@@ -9,7 +9,8 @@ from edge.inference.manifest import PRECISIONS
 from edge.inference.reference import TOLERANCES, try_backend
 from tests.support.commands import assert_refused, run
 
-CLASSES = "speech dog baby_cry siren gunshot chainsaw rooster knock doorslam cough laughter phone"
+CLASSES = """speech dog baby_cry siren gunshot chainsaw rooster knock doorslam cough laughter phone
+glass_break smoke_alarm scream drone"""
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def test_the_starter_is_whole_and_small():
     bundle = load_bundle()
     bundle.verify()
     assert bundle.manifest.classes == tuple(CLASSES.split())
-    assert sum(path.stat().st_size for path in STARTER.iterdir()) < 8e6
+    assert sum(path.stat().st_size for path in STARTER.iterdir()) < 10e6
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
