@@ -6,8 +6,7 @@ from pathlib import Path
 from edge.audio.file import FileSource
 from edge.audio.source import Source
 from edge.frontend.resample import check_rate
-from edge.frontend.settings import FrontEndSettings
-from edge.localize.block import BLOCK_FRAMES
+from edge.frontend.settings import BLOCK_FRAMES, FrontEndSettings
 from firmware_config.array import Array, MixerControl
 from firmware_config.errors import EdgeError, needs_extra
 from firmware_config.settings import ALSA_PREFIX

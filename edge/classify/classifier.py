@@ -7,9 +7,10 @@ import numpy as np
 from edge.classify.features import Normaliser, source_features
 from edge.classify.posterior_smoothing import smoothing_for
 from edge.frontend.mel import LogMel
+from edge.frontend.settings import BLOCK_FRAMES
 from edge.inference.backend import Backend
 from edge.inference.manifest import ModelDescription
-from edge.localize.block import BLOCK_FRAMES, Block
+from edge.localize.block import Block
 from edge.localize.masks import share_of_blocks
 from edge.localize.track import Track
 from edge.localize.tracker import MOST_SOURCES

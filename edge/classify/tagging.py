@@ -8,9 +8,9 @@ import numpy as np
 
 from edge.classify.fusion import Fusion
 from edge.classify.tagger_features import WINDOW_SAMPLES, log_mel
+from edge.frontend.settings import BLOCK_FRAMES
 from edge.inference.backend import Backend
 from edge.inference.manifest import ModelDescription
-from edge.localize.block import BLOCK_FRAMES
 from edge.localize.track import Track
 
 log = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from typer import Option
 
 from edge.commands import options
 from edge.commands.command_line import print_result, run_command, wants_json
+from edge.commands.profile_report import print_table, save_plot
 from edge.profile.measure import measure
-from edge.profile.present import print_table, save_plot
 from edge.recordings.figure_file import check_plot
 from edge.service.service import Service
 from firmware_config.settings import load_settings

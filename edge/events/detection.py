@@ -1,15 +1,12 @@
 """An event as it stands after one block, which is what both kinds of model give the pipeline."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from edge.events.message import EndedBy
-from edge.frontend.settings import FrontEndSettings
 from edge.inference.fixed_array import Angle
-from edge.localize.block import BLOCK_FRAMES
 from edge.localize.track import Track
 from firmware_config.geometry import Geometry
 
@@ -40,8 +37,3 @@ class Detection(NamedTuple):
             azimuth if self.is_located and self.blind_to != "azimuth" else None,
             elevation if self.is_located and self.blind_to != "elevation" else None,
         )
-
-
-def level_db(block_power: float, settings: FrontEndSettings) -> float:
-    """From power summed over a block's bins: Parseval, for one side of a Hann-windowed spectrum."""
-    return 10 * math.log10(block_power * 16 / 3 / settings.fft_samples**2 / BLOCK_FRAMES)

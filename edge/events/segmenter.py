@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.events.detection import Detection, FrameClock, level_db
+from edge.events.detection import Detection, FrameClock
 from edge.events.message import ALARMS, EndedBy
 from edge.events.onset import onset_index
+from edge.frontend.settings import BLOCK_FRAMES, level_db
 from edge.inference.manifest import UNKNOWN, ModelDescription
-from edge.localize.block import BLOCK_FRAMES
 from edge.localize.track import Track
 
 _OTHER = -1  # The output for a sound of no class.

@@ -6,17 +6,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edge.events.detection import Detection, FrameClock, level_db
+from edge.events.detection import Detection, FrameClock
 from edge.fixed_array.activity import Activity, Heard
 from edge.fixed_array.features import FeatureExtractor, Standardiser
 from edge.fixed_array.source import Source
 from edge.fixed_array.window import SlidingWindow
 from edge.frontend.gcc import phasors
+from edge.frontend.settings import BLOCK_FRAMES, level_db
 from edge.frontend.stft import Spectra
 from edge.inference.backend import Backend
 from edge.inference.manifest import UNKNOWN, ModelDescription
 from edge.localize.beam import Beam
-from edge.localize.block import BLOCK_FRAMES, split_blocks
+from edge.localize.block import split_blocks
 from firmware_config.geometry import Geometry
 
 log = logging.getLogger(__name__)

@@ -1,8 +1,11 @@
 """The front end's settings, which a model's manifest holds."""
 
+import math
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+BLOCK_FRAMES = 4  # Between decisions. More cost less, and decide later.
 
 
 class FrontEndSettings(BaseModel):
@@ -32,3 +35,8 @@ class FrontEndSettings(BaseModel):
     @property
     def hop_s(self) -> float:
         return self.hop_samples / self.sample_rate_hz
+
+
+def level_db(block_power: float, settings: FrontEndSettings) -> float:
+    """From power summed over a block's bins: Parseval, for one side of a Hann-windowed spectrum."""
+    return 10 * math.log10(block_power * 16 / 3 / settings.fft_samples**2 / BLOCK_FRAMES)

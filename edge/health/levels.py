@@ -10,11 +10,9 @@ from typing import Literal
 
 import numpy as np
 
-from edge.events.detection import level_db
 from edge.frontend.dft import OFFSET_BINS
-from edge.frontend.settings import FrontEndSettings
+from edge.frontend.settings import BLOCK_FRAMES, FrontEndSettings, level_db
 from edge.frontend.stft import Spectra
-from edge.localize.block import BLOCK_FRAMES
 from firmware_config.geometry import Geometry
 
 # A `bump` is a difference in level that says nothing against the microphone, such as a raindrop's.

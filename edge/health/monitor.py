@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.frontend.settings import FrontEndSettings
+from edge.frontend.settings import BLOCK_FRAMES, FrontEndSettings
 from edge.frontend.stft import Spectra
 from edge.health import report
 from edge.health.coherence import Coherence
@@ -14,7 +14,6 @@ from edge.health.levels import SILENT_DB, Finding, Levels, subdue
 from edge.health.microphone_state import MicrophoneState
 from edge.health.raw import RawStream
 from edge.health.report import Health, Microphone, State
-from edge.localize.block import BLOCK_FRAMES
 from firmware_config.geometry import Geometry
 
 _REVIEW_BLOCKS = 16  # Longer tells coherence from chance better, and reports later.

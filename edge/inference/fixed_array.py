@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 
-from edge.localize.block import BLOCK_FRAMES
+from edge.frontend.settings import BLOCK_FRAMES
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
 

@@ -8,10 +8,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from edge.frontend.noise_floor import SILENCE, Background
+from edge.frontend.settings import BLOCK_FRAMES
 from edge.frontend.stft import Spectra
 from edge.localize.beam import Beam
-
-BLOCK_FRAMES = 4  # More cost less, and decide later.
 
 
 @dataclass(eq=False)

@@ -5,8 +5,9 @@ Direction cannot, so time must: hum is steady, and a sound stops or changes.
 
 import numpy as np
 
+from edge.frontend.settings import BLOCK_FRAMES
 from edge.frontend.sums import total
-from edge.localize.block import BLOCK_FRAMES, Block
+from edge.localize.block import Block
 from edge.localize.track import Track
 from firmware_config.geometry import Geometry
 

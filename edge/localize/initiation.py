@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from edge.frontend.settings import BLOCK_FRAMES
 from edge.frontend.sums import total
 from edge.localize import hum
 from edge.localize.beam import Beam
-from edge.localize.block import BLOCK_FRAMES, Block
+from edge.localize.block import Block
 from edge.localize.srp_phat import Candidate, SrpPhat
 from edge.localize.track import Track
 from edge.localize.weights import QUIET_BINS, best_fit

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.frontend.gcc import CROSS_BITS
+from edge.frontend.settings import BLOCK_FRAMES
 from edge.frontend.sums import ones, total
 from edge.localize.beam import Beam
-from edge.localize.block import BLOCK_FRAMES, Block
+from edge.localize.block import Block
 from edge.localize.track import Step, Track
 from firmware_config.geometry import Geometry
 

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edge.frontend.gcc import PHASOR_BITS
-from edge.frontend.settings import FrontEndSettings
-from edge.localize.block import BLOCK_FRAMES
+from edge.frontend.settings import BLOCK_FRAMES, FrontEndSettings
 from edge.localize.track import KEPT_BEAMS, Steering, Track
 from firmware_config.geometry import Geometry
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.frontend.noise_floor import MEMORY_BLOCKS, Background
+from edge.frontend.settings import BLOCK_FRAMES
 from edge.frontend.sums import ones, total
-from edge.localize.block import BLOCK_FRAMES, Block
+from edge.localize.block import Block
 from edge.localize.motion import Motion
 from edge.localize.track_features import TrackFeatures
 from edge.localize.uncertainty import Uncertainty

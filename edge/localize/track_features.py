@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from edge.frontend.settings import BLOCK_FRAMES
 from edge.frontend.sums import ones
-from edge.localize.block import BLOCK_FRAMES, Block
+from edge.localize.block import Block
 
 _KEEP = 0.9  # Higher gathers more evidence, and forgives a poor start more slowly.
 _CLOSE_FIT = 0.7  # Higher counts only cleaner bins, and fewer.

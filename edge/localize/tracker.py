@@ -6,12 +6,12 @@ A track is tentative at first, and counts as a source once it has been confirmed
 import numpy as np
 
 from edge.frontend.noise_floor import MEMORY_BLOCKS, NoiseFloor
-from edge.frontend.settings import FrontEndSettings
+from edge.frontend.settings import BLOCK_FRAMES, FrontEndSettings
 from edge.frontend.sums import ones, total
 from edge.localize import hum
 from edge.localize.association import Association
 from edge.localize.beam import Beam
-from edge.localize.block import BLOCK_FRAMES, Block
+from edge.localize.block import Block
 from edge.localize.confirmation import Confirmation
 from edge.localize.gain_steps import GainSteps
 from edge.localize.glitches import Glitches

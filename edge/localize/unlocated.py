@@ -5,10 +5,11 @@ from collections import deque
 import numpy as np
 
 from edge.frontend.noise_floor import Background
+from edge.frontend.settings import BLOCK_FRAMES
 from edge.frontend.sums import total
 from edge.localize import hum
 from edge.localize.beam import Beam
-from edge.localize.block import BLOCK_FRAMES, Block
+from edge.localize.block import Block
 from edge.localize.track import Track
 from edge.localize.weights import salience, stands_out
 from firmware_config.geometry import Geometry

@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from edge.localize.block import BLOCK_FRAMES
+from edge.frontend.settings import BLOCK_FRAMES
 
 QUIET_BINS = 1.5  # A block with less salience than this, in all, holds nothing to locate.
 _ECHO_DECAY = 0.7  # Per frame: about 100 dB a second.

@@ -8,10 +8,11 @@ from edge.classify.classifier import Classifier
 from edge.classify.tagging import Tagging
 from edge.events.detection import Detection, FrameClock
 from edge.events.segmenter import Segmenter
+from edge.frontend.settings import BLOCK_FRAMES
 from edge.frontend.stft import Spectra
 from edge.inference.backend import Backend
 from edge.inference.manifest import ModelDescription
-from edge.localize.block import BLOCK_FRAMES, split_blocks
+from edge.localize.block import split_blocks
 from edge.localize.track import Track
 from edge.localize.tracker import Tracker
 from edge.pipeline.stages import StageDone

@@ -12,6 +12,7 @@ from edge.events.detection import Detection
 from edge.events.message import Message
 from edge.events.writer import EventWriter
 from edge.fixed_array.detector import FixedArrayDetector
+from edge.frontend.settings import BLOCK_FRAMES
 from edge.frontend.stream import SpectrumStream
 from edge.health import Health
 from edge.health.monitor import Monitor, Selection
@@ -19,7 +20,6 @@ from edge.inference.backend import Backend
 from edge.inference.bundle import Bundle, load_bundle
 from edge.inference.choose import open_backend
 from edge.inference.manifest import ModelDescription
-from edge.localize.block import BLOCK_FRAMES
 from edge.localize.tracker import MOST_SOURCES
 from edge.pipeline.any_array import AnyArrayDetector
 from edge.pipeline.blas import OneBlasThread

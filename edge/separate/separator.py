@@ -7,9 +7,9 @@ from math import ceil
 import numpy as np
 
 from edge.frontend.dft import OFFSET_BINS
-from edge.frontend.settings import FrontEndSettings
+from edge.frontend.settings import BLOCK_FRAMES, FrontEndSettings
 from edge.frontend.stft import Spectra
-from edge.localize.block import BLOCK_FRAMES, Block
+from edge.localize.block import Block
 from edge.localize.track import Track
 from edge.separate.mvdr import Mvdr
 from edge.separate.overlap_add import OverlapAdd

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from edge.demo.sounds import RATE_HZ
-from edge.frontend.settings import FrontEndSettings
+from edge.frontend.settings import BLOCK_FRAMES, FrontEndSettings
 from edge.frontend.stream import SpectrumStream
-from edge.localize.block import BLOCK_FRAMES, split_blocks
+from edge.localize.block import split_blocks
 from edge.localize.tracker import Tracker
 from firmware_config.geometry import Geometry
 from tools.recipes.localiser_scenes import Scene

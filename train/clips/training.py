@@ -140,6 +140,8 @@ def _finish(
     description = description.with_thresholds(thresholds)
     Run(description, network, examples).save(job.out)
     scores = naming_scores(description, examples, outputs)
+    if not any(job.held_out.folders[:-1]):
+        del scores["f_score"]  # With no clip of any class, it would be 0 whatever was learnt.
     other_steps = [each.steps for each in examples if each.label == len(description.classes)]
     other_s = sum(other_steps) * description.step_frames * description.front_end.hop_s
     named = scores["unknown_named"] * len(other_steps)
