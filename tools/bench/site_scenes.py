@@ -50,7 +50,7 @@ def hear_scene(
     for slot in range(slots):
         kinds = rng.permutation(len(classes))[:at_once]
         for kind in kinds if rng.random() < 0.5 else [kinds[0]] * at_once:
-            samples = classes[kind][rng.integers(len(classes[kind]))].samples
+            samples = classes[kind][int(rng.integers(len(classes[kind])))].samples
             gain = 10 ** ((_NOISE_DB + rng.uniform(*_SNRS_AT_100_M_DB)) / 20)
             east_m, north_m = rng.dirichlet([1, 1, 1]) @ list(PLACES_M.values())
             sound = Sound(east_m, north_m, _LEAD_S + slot * SLOT_S + rng.uniform(0, _APART_S))

@@ -5,6 +5,8 @@ import io
 import av
 import numpy as np
 
+from train.sets.clip import ANY_TAGS
+
 RATE_HZ = 16000
 _SILENCE = 1e-3  # Of the peak: lower keeps more of a tail, and more padding.
 _DIRECT_SOUND = 0.3  # Of the peak: lower may start on noise, and higher on a reflection.
@@ -14,8 +16,8 @@ _LEAD_SAMPLES = 16  # Before the direct sound, for the resampler's ringing.
 def decode(data: bytes, longest_s: float) -> np.ndarray:
     """The louder of the first two channels, since a sum of spaced microphones is comb-filtered."""
     resampler, blocks, samples = av.AudioResampler("fltp", rate=RATE_HZ), [], 0
-    with av.open(io.BytesIO(data), "r", metadata_errors="ignore") as container:
-        container.streams.audio[0].thread_count = 1
+    with av.open(io.BytesIO(data), "r", **ANY_TAGS) as container:
+        container.streams.audio[0].codec_context.thread_count = 1
         for frame in container.decode(audio=0):
             blocks += resampler.resample(frame)
             samples += frame.samples
@@ -27,7 +29,9 @@ def decode(data: bytes, longest_s: float) -> np.ndarray:
     # The planes are read directly, because PyAV's arrays fail at eight channels and more.
     channels = np.array(
         [
-            np.hstack([np.frombuffer(b.planes[channel], np.float32, b.samples) for b in blocks])
+            np.hstack(
+                [np.frombuffer(bytes(b.planes[channel]), np.float32, b.samples) for b in blocks]
+            )
             for channel in range(min(blocks[0].layout.nb_channels, 2))
         ]
     )

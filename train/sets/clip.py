@@ -23,7 +23,7 @@ _PAUSE_S = 0.3
 _CONTAINERS = "wav,w64,flac,ogg,mp3,aac,mov,aiff,caf,au,amr,asf,matroska,wv,nistsphere,voc,ircam"
 # Before 19, PyAV refuses a file with a tag that is not UTF-8. Python 3.10 has no release so late.
 _IS_STRICT = int(av.__version__.split(".")[0]) < 19
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if _IS_STRICT else {}
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if _IS_STRICT else {}
 
 
 class NotAudio(Exception):
@@ -74,7 +74,7 @@ def _decode(path: Path, rate_hz: int) -> Iterator[np.ndarray]:
     try:
         with (
             path.open("rb") as file,
-            av.open(file, "r", options=options, **_ANY_TAGS) as container,
+            av.open(file, "r", options=options, **ANY_TAGS) as container,
         ):
             if container.format.name == "wav":
                 _check_length(path)

@@ -47,8 +47,14 @@ def smoke_alarm(rng: Generator) -> np.ndarray:
 
 def beeps(rng: Generator) -> np.ndarray:
     """A microwave oven, a reversing truck, a key pad, an alarm clock or a lone chirp."""
-    kinds = [  # The pitch, the time on and off, and how many beeps there are.
-        (rng.uniform(1700, 2450), rng.uniform(0.1, 0.8), rng.uniform(0.1, 0.7), rng.integers(1, 6)),
+    # The pitch, the time on and off, and how many beeps there are.
+    kinds: list[tuple[float, float, float, int]] = [
+        (
+            rng.uniform(1700, 2450),
+            rng.uniform(0.1, 0.8),
+            rng.uniform(0.1, 0.7),
+            int(rng.integers(1, 6)),
+        ),
         (rng.uniform(850, 1500), rng.uniform(0.3, 0.6), rng.uniform(0.3, 0.6), 6),
         (log_uniform(rng, 400, 2400), rng.uniform(0.04, 0.15), rng.uniform(0.05, 0.9), 6),
         (rng.choice([2048, 4096]) * rng.normal(1, 0.01), 0.0625, 0.0625, 24),
