@@ -310,6 +310,7 @@ class _InFlight:
         self._connection: Connection | None = None
         self._receipts: deque[Receipt] = deque()
         self._rest_until = 0.0
+        self._is_accepting = False  # Whether this connection has taken the latest message.
         self.fault: Refusal | None = None  # While the broker refuses messages.
 
     @property
@@ -334,7 +335,8 @@ class _InFlight:
         if not connection or time.monotonic() < self._rest_until:
             return
         self._rest_until = 0.0
-        if self.fault:  # One message at a time asks whether it still holds.
+        # One message asks first. If a refusal ended amid several, the later ones would overtake.
+        if not self._is_accepting:
             if not self._receipts:
                 self._send(connection, 1)
             return
@@ -369,12 +371,13 @@ class _InFlight:
                 self._rewind()
                 break
             self._receipts.popleft()
-            row, self.fault = self._outbox.acknowledge(), None
+            row, self.fault, self._is_accepting = self._outbox.acknowledge(), None, True
             self._delivered(row.payload)
             noticed += [row] * row.notice
         return noticed
 
     def _rewind(self) -> None:
+        self._is_accepting = False
         while self._receipts:
             self._receipts.pop().cancel()
         self._outbox.rewind()

@@ -16,6 +16,7 @@ class Proxy:
         self.is_shut = self.hangs_up_on_5 = False
         self.hangs_up_on: bytes | None = None  # A PUBLISH that holds this.
         self.withheld_receipts = 0  # So many more PUBACKs for events are swallowed.
+        self.events_passed = 0
         self._broker_port = broker_port
         self._sockets: set[socket.socket] = set()
         self._server = socket.create_server(("127.0.0.1", 0))
@@ -47,6 +48,7 @@ class Proxy:
                 if self.hangs_up_on and self.hangs_up_on in body:
                     raise ConnectionAbortedError
                 end = 2 + int.from_bytes(body[:2], "big")
+                self.events_passed += body[:end].endswith(b"/events")
                 if self.withheld_receipts and body[:end].endswith(b"/events"):
                     self.withheld_receipts -= 1
                     withheld.add(body[end : end + 2])

@@ -268,6 +268,15 @@ def test_connections_that_are_cut_do_not_hide_a_refusal(broker, proxy, deliver, 
         deliver(made_up(9), live=False, mqtt=proxy.url).finish(never)
 
 
+def test_no_message_follows_one_that_is_refused(broker, proxy, deliver, tmp_path):
+    deliver(made_up(50), mqtt=proxy.url).close()
+    (tmp_path / "rules").write_text("topic readwrite edge/gate/status\n")
+    broker.start(f"allow_anonymous true\nacl_file {tmp_path / 'rules'}")
+    with pytest.raises(EdgeError, match="access list"):
+        deliver([], mqtt=proxy.url).finish(never)
+    assert proxy.events_passed == 1
+
+
 def test_a_broker_that_hangs_up_on_mqtt_5_is_served_but_unconfirmed(broker, proxy, deliver):
     broker.start()
     proxy.hangs_up_on_5 = True
