@@ -25,7 +25,7 @@ def weightings(salient: np.ndarray, block: Block) -> np.ndarray:
 def evenness(block: Block) -> np.ndarray:
     """The channels' mean power over their highest: low for a drop that lands beside one."""
     power = block.spectra.power
-    return block.summed_power / (np.maximum.reduce(power, 1) * power.shape[1] + 1)
+    return np.add.reduce(power, 1) / (np.maximum.reduce(power, 1) * power.shape[1] + 1)
 
 
 class TrackFeatures:

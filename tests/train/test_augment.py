@@ -52,7 +52,9 @@ def test_a_swap_gives_the_features_of_the_direction_that_it_labels(name, count, 
         swapped, targets = ChannelSwap(symmetry, inputs)(original, np.radians([[[0, 25, 20]]]))
         true = features(array, inputs, heard(array, NOISE[0], *np.degrees(targets[0, 0, 1:])))
         # The lowest lag has no mirror image.
-        errors = np.linalg.norm((swapped - true)[..., 1:], axis=(1, 2))
+        difference = (swapped - true)[..., 1:]
+        difference[np.isclose(np.abs(difference), 2 * np.pi)] = 0  # A phase of pi is also -pi.
+        errors = np.linalg.norm(difference, axis=(1, 2))
         assert (errors < 0.1 * np.linalg.norm(true, axis=(1, 2))).all()
 
 

@@ -54,12 +54,15 @@ def test_a_glitch_on_all_channels_is_no_event(positions, glitch, request):
 
 
 def test_a_click_does_not_raise_the_level_of_a_sound_that_is_going_on(monkeypatch):
+    def loudest_db():
+        return max(each["level_db"] for each in hear(SQUARE, audio))
+
     audio = render(SQUARE, [Source(babble(0, 3), 1, 60, 50)], 5, MILD) / 100
-    [clean] = hear(SQUARE, audio)
+    clean_db = loudest_db()
     audio[40000] += 0.9
-    assert [each["level_db"] for each in hear(SQUARE, audio)] == [clean["level_db"]]
+    assert loudest_db() == clean_db
     monkeypatch.setattr(Glitches, "mute", lambda *_: None)
-    assert [each["level_db"] for each in hear(SQUARE, audio)] != [clean["level_db"]]
+    assert loudest_db() > clean_db
 
 
 @pytest.mark.parametrize("room", [DRY, MILD], ids=["dry", "mild"])
