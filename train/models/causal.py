@@ -59,11 +59,11 @@ class CausalConvolution(nn.Module):
             nn.BatchNorm2d(outputs),
         )
 
-    def forward(self, planes: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        past, last = past.reshape(-1, *self.past_shape), planes[:, :, -self.past_shape[1] :]
+    def forward(self, maps: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+        past, last = past.reshape(-1, *self.past_shape), maps[:, :, -self.past_shape[1] :]
         if self.training:  # Far faster in this layout, which `cat` keeps only if both have it.
-            past, planes = (each.to(memory_format=torch.channels_last) for each in (past, planes))
-        return self.layers(torch.cat([past, planes], dim=2)), last.flatten(1)
+            past, maps = (each.to(memory_format=torch.channels_last) for each in (past, maps))
+        return self.layers(torch.cat([past, maps], dim=2)), last.flatten(1)
 
 
 class Causal(Network):
@@ -74,18 +74,18 @@ class Causal(Network):
     def __init__(self, description: ModelDescription) -> None:
         super().__init__()
         size = Size(**description.model_settings)
-        _, planes, frames, bands = description.step_shape
+        _, channels, frames, bands = description.step_shape
         convolutions, self._residual = [], size.residual
         strides = zip(size.frame_strides, size.band_strides, strict=True)
         for width, stride, residual in zip(size.widths, strides, size.residual, strict=True):
-            convolutions.append(CausalConvolution(planes, width, bands, frames, stride))
-            planes, frames, bands = width, frames // stride[0], (bands - 1) // stride[1] + 1
+            convolutions.append(CausalConvolution(channels, width, bands, frames, stride))
+            channels, frames, bands = width, frames // stride[0], (bands - 1) // stride[1] + 1
             if residual:
                 convolutions += [CausalConvolution(width, width, bands, frames) for _ in range(2)]
                 nn.init.constant_(convolutions[-1].get_parameter("layers.1.weight"), 0.2)
         self.convolutions = nn.ModuleList(convolutions)
         self.embed = nn.Sequential(
-            nn.Dropout(size.dropout), nn.Linear(planes * bands, size.hidden), nn.ReLU()
+            nn.Dropout(size.dropout), nn.Linear(channels * bands, size.hidden), nn.ReLU()
         )
         self.gru = nn.GRU(size.hidden, size.hidden, batch_first=True)
         units, outputs = size.head_units, len(description.classes) + 1
@@ -124,25 +124,25 @@ class Causal(Network):
         `places`, (examples, steps), says where each example's steps lie. Returns the GRU's output.
         """
 
-        def activate(planes: Tensor) -> Tensor:
-            return planes.relu() * heard.repeat_interleave(planes.shape[2] // len(heard))[:, None]
+        def activate(maps: Tensor) -> Tensor:
+            return maps.relu() * heard.repeat_interleave(maps.shape[2] // len(heard))[:, None]
 
         *pasts, _ = self.initial_state().split(self._state_sizes, dim=1)
         steps, _ = self._encode(features[None], iter(pasts), activate)
         return self.gru(steps[0, places])[0]
 
     def _encode(
-        self, planes: Tensor, pasts: Iterator[Tensor], activate: Callable[[Tensor], Tensor]
+        self, maps: Tensor, pasts: Iterator[Tensor], activate: Callable[[Tensor], Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
         convolutions, next_pasts = iter(self.convolutions), []
 
-        def convolve(planes: Tensor) -> Tensor:
-            planes, past = next(convolutions)(planes, next(pasts))
+        def convolve(maps: Tensor) -> Tensor:
+            maps, past = next(convolutions)(maps, next(pasts))
             next_pasts.append(past)
-            return planes
+            return maps
 
         for residual in self._residual:
-            planes = activate(convolve(planes))
+            maps = activate(convolve(maps))
             if residual:
-                planes = activate(planes + convolve(activate(convolve(planes))))
-        return self.embed(planes.transpose(1, 2).flatten(2)), next_pasts
+                maps = activate(maps + convolve(activate(convolve(maps))))
+        return self.embed(maps.transpose(1, 2).flatten(2)), next_pasts
