@@ -12,13 +12,8 @@ _BACKGROUND_COHERENCE = 0.3  # A bin that fits no source better than this is ech
 _UNLOCATED_COHERENCE = 0.7  # A track with no direction yields only the bins that clearly fit one.
 
 
-def share(block: Block, track: Track, tracks: Sequence[Track]) -> np.ndarray:
-    """(frames, bins), from 0 to 1. `tracks` are all that compete, with `track` among them."""
-    return share_of_blocks([block], track, tracks)
-
-
 def share_of_blocks(blocks: Sequence[Block], track: Track, tracks: Sequence[Track]) -> np.ndarray:
-    """The same for several blocks end to end, which costs little more than one."""
+    """(frames, bins) from 0 to 1, for `blocks` end to end. `tracks` are all that compete."""
     power = np.concatenate([block.power for block in blocks])
     coherences = np.array([_coherence(block, each) for each in tracks for block in blocks])
     own = divide_bins(coherences.reshape(len(tracks), *power.shape))[tracks.index(track)]

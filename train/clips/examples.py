@@ -7,6 +7,7 @@ import numpy as np
 from scipy import fft
 
 from edge.classify.features import Normaliser, source_features
+from edge.classify.tagger_features import WINDOW_SAMPLES
 from edge.frontend.fixed import to_q23
 from edge.frontend.gcc import phasors
 from edge.frontend.mel import LogMel
@@ -24,7 +25,6 @@ from train.sets.clip import Clip
 # From windows of a track's dry sound, to the embeddings that the network is taught to predict.
 Teacher = Callable[[list[np.ndarray]], np.ndarray]
 
-TEACHER_WINDOW = 15600
 _TEACHER_STEPS = 7  # More often teaches more for each example, and renders slower.
 _LEAD_FRAMES = 16  # Before the track's first step. The noise floor is taken from them.
 _PLACEMENTS, _NEW_PLACEMENT_SHARE = 32, 0.03
@@ -170,10 +170,10 @@ class Examples:
         if not self._teacher:
             return np.empty(0, int), np.empty((0, 0), np.float16)
         taught = np.arange(max(steps - 2, 0), min(steps - 2, 2) - 1, -_TEACHER_STEPS).clip(0)
-        audio = np.pad(dry[self._lead :], (TEACHER_WINDOW, self._step))
+        audio = np.pad(dry[self._lead :], (WINDOW_SAMPLES, self._step))
         # Digital silence is far from all that the teacher knows.
         audio += self._noise[: len(audio)] * (0.003 * audio.std())
-        windows = [audio[(step + 1) * self._step :][:TEACHER_WINDOW] for step in taught]
+        windows = [audio[(step + 1) * self._step :][:WINDOW_SAMPLES] for step in taught]
         return taught, self._teacher(windows).astype(np.float16)
 
     def _stages_for(self, microphones: int) -> tuple[Stft, LogMel]:

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from edge.classify.tagger_features import WINDOW_SAMPLES
 from edge.inference.manifest import ModelDescription
 from train.clips.batches import pack
-from train.clips.examples import TEACHER_WINDOW, Examples
+from train.clips.examples import Examples
 from train.clips.library import read_libraries
 from train.clips.mixtures import Mixture, Mixtures, Sound
 from train.clips.vary import vary
@@ -32,7 +33,7 @@ def test_a_class_is_active_while_it_sounds_and_the_background_all_along(library)
 
 def test_targets_and_the_teacher_stay_with_their_steps_through_tempo_and_packing(library):
     def teacher(windows):
-        assert {len(each) for each in windows} == {TEACHER_WINDOW}
+        assert {len(each) for each in windows} == {WINDOW_SAMPLES}
         return np.ones((len(windows), 1))
 
     def marked():
