@@ -25,6 +25,7 @@ def describe(error: ValidationError, schema: type[BaseModel]) -> str:
         cause = finding["msg"].removeprefix("Value error, ")
         if finding["type"] == "extra_forbidden":
             near = get_close_matches(key.lower(), schema.model_fields, 1)
+            near += [each for each in schema.model_fields if each.startswith(key.lower())]
             cause = "unknown key; " + (f"did you mean {near[0]}?" if near else "remove it")
         findings.append(f"{key}: {cause}" if key else cause)
     return "; ".join(findings)

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,10 +18,12 @@ from pydantic import (
 
 from firmware_config.array_file import PRESETS
 from firmware_config.errors import EdgeError, describe
+from firmware_config.geometry import SPEED_OF_SOUND_M_S
 from firmware_config.toml_file import Version1, read_toml
 
 ALSA_PREFIX = "alsa:"
 LONGEST_NAME = 64
+CLIPS_QUOTA_MB, LONGEST_CLIP_S = 500.0, 30.0
 BackendName = Literal["auto", "onnxruntime", "tensorrt"]
 PrecisionChoice = Literal["auto", "fp32", "fp16", "int8"]
 # The keys that name something to read, and those that name somewhere to write.
@@ -50,7 +53,6 @@ def _not_a_switch(value: Any) -> Any:
 
 
 _Number = Annotated[float, BeforeValidator(_not_a_switch)]
-_NumberOrName = Annotated[int | str | None, BeforeValidator(_not_a_switch)]
 _Azimuth = Annotated[_Number, Field(ge=-180, le=360)]
 _Sector = tuple[_Azimuth, _Azimuth]  # Counter-clockwise: from, to.
 
@@ -101,18 +103,18 @@ class Settings(Place):
     name: str = Field(default_factory=default_name)
     state_dir: Path | None = None
     duration: _Number | None = Field(None, gt=0, le=1e9)  # Seconds of stream.
-    speed_of_sound_m_s: _Number = Field(343.0, ge=290, le=380)
-    view: _NumberOrName = None  # PORT on loopback, or HOST:PORT.
+    speed_of_sound_m_s: _Number = Field(SPEED_OF_SOUND_M_S, ge=290, le=380)
+    view: int | str | None = None  # PORT on loopback, or HOST:PORT.
     thresholds: dict[str, Annotated[_Number, Field(ge=0, le=1)]] = {}
     classes: tuple[str, ...] | None = Field(None, min_length=1)  # To publish. None is all.
     ignore_sectors_deg: tuple[_Sector, ...] = ()
-    power_mode: _NumberOrName = None  # An nvpmodel mode, which the installed package sets.
+    power_mode: int | str | None = None  # An nvpmodel mode, which the installed package sets.
     min_level_db: _Number | None = Field(None, ge=-140, le=0)  # dBFS, as a message's `level_db`.
     min_duration_s: _Number = Field(0.0, ge=0, le=3600)
     clips: Path | None = None  # The folder for each event's own audio.
     clip_speech: bool = False  # Whether speech and unnamed events are saved too.
-    clips_quota_mb: _Number = Field(500.0, ge=1, le=1e6)
-    longest_clip_s: _Number = Field(30.0, ge=2, le=600)
+    clips_quota_mb: _Number = Field(CLIPS_QUOTA_MB, ge=1, le=1e6)
+    longest_clip_s: _Number = Field(LONGEST_CLIP_S, ge=2, le=600)
     publish_clips: bool = False
     tracks: Path | None = None  # The file for each block's tracks.
     publish_tracks: bool = False
@@ -124,7 +126,7 @@ class Settings(Place):
             raise ValueError("is empty; give it a value, or leave it out")
         if "\0" in str(value):
             raise ValueError("holds a NUL character; remove it")
-        return value
+        return _not_a_switch(value)
 
     @field_validator("name")
     @classmethod
@@ -136,10 +138,22 @@ class Settings(Place):
             )
         return name
 
-    @field_validator("view", mode="before")
+    @field_validator("view", "clips", "tracks", mode="before")
     @classmethod
-    def _false_is_off(cls, view: Any) -> Any:
-        return None if view is False else view
+    def _false_is_off(cls, value: Any) -> Any:
+        return None if value is False else value
+
+    @field_validator("thresholds", mode="wrap")
+    @classmethod
+    def _hold_no_setting(cls, thresholds: Any, validate: Callable[[Any], Any]) -> Any:
+        """A line that is added to the end of a file falls under its last heading."""
+        try:
+            return validate(thresholds)
+        except ValidationError as error:
+            keys = (part for each in error.errors() for part in each["loc"])
+            if key := next((each for each in keys if each in cls.model_fields), None):
+                raise ValueError(f"{key} is no class; move it above [thresholds]") from error
+            raise
 
     @field_validator("classes", mode="before")
     @classmethod

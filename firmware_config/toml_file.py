@@ -19,8 +19,12 @@ _SLIPS = {
     "[\xa0\u2000-\u200b\u202f\ufeff]": "it has a special space; type that line's spaces again",
     "[\u2010-\u2015\u2212]": "it has a typeset dash; type a plain minus (-)",
     r"\\": "write a path with /, or put text that has a \\ in single quotes",
+    r"^\s*\w+\s*:": "write each setting as key = value",
     r"= *-?\d+,\d|\b0,0\d": "write decimals with a point, as in 0.5",
     r"= *(?!true|false)[^\W\d]": "put text in quotes, and write true and false in lower case",
+    r"= *(?!-?(0|[1-9]\d*)(\.\d+)?\s*(#|$))[-+]?[\d.]": (
+        "write a number plainly, as in 45 or -0.5, with no unit or leading zero; put text in quotes"
+    ),
 }
 
 

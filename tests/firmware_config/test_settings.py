@@ -54,7 +54,10 @@ def test_every_file_that_the_settings_name_can_be_listed(tmp_path):
         ("view = true", "view: takes a value"),
         ("thresholds = {dog = false}", "thresholds.dog: takes a value"),
         ('mqtt_password = "s3cret"', "did you mean mqtt_password_file"),
-        ('[thresholds]\ndog = 0.7\nname = "gate"', "thresholds.name"),
+        ('[thresholds]\ndog = 0.7\nname = "gate"', "name is no class; move it above"),
+        ("lat = 60.1\nlon = 10", "mean latitude.*mean longitude"),
+        ("clips = true", "clips: takes a value"),
+        ("power_mode = false", "power_mode: takes a value"),
         ("ignore_sectors_deg = [[0, 180], [180, 360]]", "cover the whole circle"),
         ("ignore_sectors_deg = [[-10, 130], [120, -110], [240, 0]]", "cover the whole circle"),
         ('mqtt = ""', "mqtt: is empty"),
@@ -76,10 +79,13 @@ def test_a_likely_slip_is_named(tmp_path, text, words):
         load_settings(tmp_path / "device.toml")
 
 
-def test_false_turns_the_view_off_and_one_class_needs_no_list(tmp_path):
-    (tmp_path / "device.toml").write_text('view = false\nclasses = "dog"')
+def test_false_turns_an_output_off_and_one_class_needs_no_list(tmp_path):
+    (tmp_path / "device.toml").write_text(
+        'view = false\nclips = false\ntracks = false\nclasses = "dog"'
+    )
     settings = load_settings(tmp_path / "device.toml")
-    assert (settings.view, settings.classes) == (None, ("dog",))
+    assert (settings.view, settings.clips, settings.tracks) == (None, None, None)
+    assert settings.classes == ("dog",)
 
 
 def test_sectors_may_overlap_while_some_direction_is_left():

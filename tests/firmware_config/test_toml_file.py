@@ -16,6 +16,11 @@ from firmware_config.settings import load_settings
         ("positions_m = [[0,032, 0, 0]]", "with a point"),
         ("mqtt = mqtt://gate:s3cret@broker", "put text in quotes"),
         ("home_assistant = False", "lower case"),
+        ("heading_deg = 045", "leading zero"),
+        ("latitude = 60.00061\xb0 N", "no unit"),
+        ("min_duration_s = .25", "write a number plainly"),
+        ("power_mode = 15W", "put text in quotes"),
+        ("heading_deg: 135  # = 2.4 radians", "key = value"),
     ],
 )
 def test_an_editors_slip_is_named_without_showing_the_line(tmp_path, line, cause):
