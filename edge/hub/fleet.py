@@ -11,6 +11,7 @@ from edge.hub.triangulation import EARSHOT_M
 
 _NEIGHBOURS = 12  # The nearest hear a sound first. More cost time, and bring chance crossings.
 _ACROSS_THE_FRONT_DEG = 90.0
+_BADLY_SURVEYED_DEG = 3.0  # Less finds a wrong heading sooner, and blames more good ones.
 
 
 @dataclass(slots=True)
@@ -23,6 +24,18 @@ class Device:
     def place(self) -> tuple[float, float] | None:
         latitude, longitude = self.status.latitude, self.status.longitude
         return None if latitude is None or longitude is None else (latitude, longitude)
+
+    @property
+    def setup_faults(self) -> list[str]:
+        """What keeps the hub from making full use of it."""
+        faults = []
+        if not self.place or self.status.heading_deg is None:
+            faults.append("it is not used; set its latitude, longitude and heading_deg")
+        if self.status.clock_synchronised is False:
+            faults.append("its clock is not synchronised, so it needs two more devices; set up NTP")
+        if self.survey.sd_deg > _BADLY_SURVEYED_DEG:
+            faults.append("its rays miss its neighbours'; check their headings and places")
+        return faults
 
     def bearings_deg(self, bearing_deg: float, ambiguity: str) -> tuple[float, ...]:
         """A bearing, and its mirror image if the array cannot tell the two apart."""

@@ -36,7 +36,7 @@ class Counters:
 
 @dataclass
 class News:
-    devices: set[str] = field(default_factory=set)  # The names of those that have changed.
+    devices: set[str] = field(default_factory=set)  # Those that have changed or heard a sound.
     events: list[Event] = field(default_factory=list)
     positions: list[Position] = field(default_factory=list)
 
@@ -50,6 +50,7 @@ class Hub:
         self._store, self.fleet, self.counters = store, Fleet(store.statuses()), Counters()
         self._locator = Locator(self.fleet, store, speed_of_sound_m_s)
         self._news = News(set(self.fleet.devices))
+        self._logged_faults: set[tuple[str, str]] = set()
         store.postpone_pending(now_s + WAIT_S)
 
     def receive(self, topic: str, payload: bytes, now_s: float) -> None:
@@ -86,7 +87,15 @@ class Hub:
             if position := self._locator.locate(event, min(moment_s, event.until_s)):
                 news.positions.append(position)
         self.counters.positions += len(news.positions)
+        self._log_setup_faults(news.devices & self.fleet.devices.keys())
         return news
+
+    def _log_setup_faults(self, names: set[str]) -> None:
+        for name in sorted(names):
+            for fault in self.fleet.devices[name].setup_faults:
+                if (name, fault) not in self._logged_faults:
+                    self._logged_faults.add((name, fault))
+                    log.warning("%s: %s", printable(name), fault)
 
     def _take_event(self, device: str, message: EventMessage, now_s: float) -> None:
         event = self._store.event(device, message.id)
@@ -99,6 +108,7 @@ class Hub:
         self._store.save_event(event)
         if event.trail:
             self._news.events.append(event)
+            self._news.devices.add(device)
             self._store.add_pending(now_s + WAIT_S, event, event.heard_s)
             if event.until_s > event.heard_s and not went_on:
                 # If it lasts, it can be matched with one that another device heard begin earlier.
@@ -108,6 +118,9 @@ class Hub:
 
     def _take_status(self, name: str, status: DeviceStatus, now_s: float) -> None:
         device, had_place = self.fleet.devices.get(name), self.fleet.place(name)
+        if device and status.mirror_axis_deg is None and status.state == "no_audio":
+            # It cannot tell until its card opens, but its backlog was heard by the same array.
+            status = status.model_copy(update={"mirror_axis_deg": device.status.mirror_axis_deg})
         if device and device.status == status:
             return
         self.fleet.update(name, status)

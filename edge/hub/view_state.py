@@ -14,7 +14,6 @@ from edge.hub.position import Position
 MOST_POSITIONS = 1000
 _MOST_RAYS = 60
 _RAY_S = 2.0  # How long a ray is shown after its sound.
-_BADLY_SURVEYED_DEG = 3.0
 
 _Fields = dict[str, Any]
 
@@ -42,7 +41,7 @@ class SiteState:
         with self._lock:
             self._revision += 1
             self._counters, self._faults = hub.counters, list(faults)
-            for name in sorted(news.devices | {event.device for event in news.events}):
+            for name in sorted(news.devices):
                 about = _describe(devices[name]) if name in devices else {"state": None}
                 if not about.items() <= self._devices.get(name, {}).items():
                     self._devices[name] = {"name": name, **about, "revision": self._revision}
@@ -98,13 +97,7 @@ def _put_last(kept: dict[Any, _Fields], key: object, fields: _Fields, most: int)
 
 def _describe(device: Device) -> _Fields:
     status = device.status
-    faults = list(status.faults)
-    if not device.place or status.heading_deg is None:
-        faults.append("it is not used; set its latitude, longitude and heading_deg")
-    if status.clock_synchronised is False:
-        faults.append("its clock is not synchronised, so its sounds need three devices; set up NTP")
-    if device.survey.sd_deg > _BADLY_SURVEYED_DEG:
-        faults.append("its rays miss its neighbours'; check their headings and places")
+    faults = [*status.faults, *device.setup_faults]
     state = (status.state or "online") if device.is_online else "offline"
     return {
         "state": state.replace("_", " "),

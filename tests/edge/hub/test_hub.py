@@ -161,6 +161,24 @@ def test_a_lines_mirror_bearing_is_resolved_by_the_other_devices(axis_deg):
     assert error_m(position, SHOT) < 0.2
 
 
+def test_a_backlog_keeps_its_mirror_bearing_when_the_device_restarts_without_its_card():
+    site = Site(gate={"mirror_axis_deg": 0})
+    site.tell("gate", "status", status(PLACES_M["gate"], state="no_audio", mirror_axis_deg=None))
+    upright = event("gate", SHOT, bearing=360 - bearing_deg((0, 0), SHOT))
+    [position] = site.play(upright + event("barn", SHOT), late=True)
+    assert error_m(position, SHOT) < 0.2
+
+
+def test_the_log_says_once_why_a_device_is_not_used(caplog):
+    site = Site(barn={"heading_deg": None}, mast={"clock_synchronised": False})
+    site.play(sound(SHOT))
+    site.tell("barn", "status", status(PLACES_M["barn"], heading_deg=None, state="degraded"))
+    site.play(sound(SHOT, 20))
+    unused, unsynchronised = caplog.messages
+    assert unused.startswith("barn: it is not used; set its")
+    assert unsynchronised.startswith("mast: its clock is not synchronised")
+
+
 def test_lines_that_share_a_mirror_image_give_nothing():
     both = event("gate", SHOT, ambiguity="cone") + event("barn", SHOT, ambiguity="cone")
     assert not Site().play(both)
