@@ -2,6 +2,7 @@
 
 import errno
 import io
+import logging
 import re
 import shutil
 from functools import partial
@@ -16,6 +17,9 @@ from edge.inference.manifest import UNKNOWN
 from edge.tracks.disk_writer import DiskWriter
 from firmware_config.atomic import check_writable, write_atomically
 from firmware_config.errors import EdgeError
+from firmware_config.settings import CLIPS_QUOTA_MB, LONGEST_CLIP_S
+
+log = logging.getLogger(__name__)
 
 _PEAK = 0.7  # Every clip is scaled to this, so that a faint sound can be heard.
 _MOST_WAITING = 16  # More rides out a slower disk, and takes more memory.
@@ -32,8 +36,8 @@ class ClipFolder:
         folder: str | Path,
         *,
         keep_speech: bool = False,
-        quota_mb: float = 500,
-        longest_s: float = 30,
+        quota_mb: float = CLIPS_QUOTA_MB,
+        longest_s: float = LONGEST_CLIP_S,
         live: bool = False,
     ) -> None:
         """If `live`, a clip is written a moment after its `end`, and lost if the disk lags."""
@@ -87,6 +91,7 @@ class ClipFolder:
         self._used_bytes = sum(each.st_size for each in clips.values())
         if self._used_bytes + size <= self._quota_bytes:
             return
+        log.info("%s: has reached clips_quota_mb; deleting the oldest clips", self._folder)
         for path in sorted(clips, key=lambda path: (clips[path].st_mtime_ns, path.name)):
             if self._used_bytes + size <= self._quota_bytes * _AFTER_PRUNING:
                 break

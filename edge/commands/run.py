@@ -107,7 +107,7 @@ def run_with(
     card = len(names) == 1 and names[0].startswith(ALSA_PREFIX)
     if (csv or plot) and (card or (demo and settings.view is not None)) and not settings.duration:
         raise EdgeError("--csv and --plot are written when the sound ends; give --duration")
-    paths = find_recordings(names) if names and not card else []
+    paths = find_recordings(names, settings.clips) if names and not card else []
     several = len(names) > 1 or any(Path(name).is_dir() for name in names)
     inputs = [*paths, *settings.files().values(), *filter(None, [config])]
     outputs = Outputs(csv, plot, paths if several else [], inputs)

@@ -17,13 +17,16 @@ AUDIO_SUFFIX = re.compile(
 )
 
 
-def find_recordings(names: Sequence[str]) -> list[Path]:
-    """In the order given, each once. A file that is named is taken whatever its suffix."""
+def find_recordings(names: Sequence[str], clips: Path | None = None) -> list[Path]:
+    """In the order given, each once. A file that is named is taken whatever its suffix.
+
+    A search passes over the run's own `clips` folder.
+    """
     found: dict[str, Path] = {}
     for name in names:
         if name.startswith(ALSA_PREFIX):
             raise EdgeError(f"{name}: a sound card must be the only SOURCE")
-        for path in _recordings_in(Path(name)) if Path(name).is_dir() else [Path(name)]:
+        for path in _recordings_in(Path(name), clips) if Path(name).is_dir() else [Path(name)]:
             like_a_card = str(path).startswith(ALSA_PREFIX)
             found.setdefault(os.path.realpath(path), path.absolute() if like_a_card else path)
     if not found:
@@ -31,8 +34,8 @@ def find_recordings(names: Sequence[str]) -> list[Path]:
     return list(found.values())
 
 
-def _recordings_in(folder: Path) -> list[Path]:
-    files = list(_visible_files(folder, set()))
+def _recordings_in(folder: Path, clips: Path | None) -> list[Path]:
+    files = list(_visible_files(folder, {clips.resolve()} if clips else set()))
     if strays := [path for path in files if not AUDIO_SUFFIX.fullmatch(path.suffix)]:
         more = f" and {len(strays) - 1} more" * (len(strays) > 1)
         log.info("Passed over, as not audio: %s%s", strays[0], more)

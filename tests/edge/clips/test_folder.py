@@ -54,7 +54,8 @@ def test_a_clip_starts_a_second_early_and_stops_at_the_longest(tmp_path):
     assert np.argmax(np.abs(samples) > 0.1) / 16000 == pytest.approx(1, abs=0.1)
 
 
-def test_the_oldest_go_first_and_what_a_person_has_moved_stays(tmp_path):
+def test_the_oldest_go_first_and_what_a_person_has_moved_stays(tmp_path, caplog):
+    caplog.set_level("INFO")
     folder = ClipFolder(tmp_path, keep_speech=True, quota_mb=0.2)
     first = tmp_path / folder.save(NOISE, end(0))
     (tmp_path / "unknown").mkdir()
@@ -68,6 +69,7 @@ def test_the_oldest_go_first_and_what_a_person_has_moved_stays(tmp_path):
     assert len(saved(tmp_path)) == len(kept) + 2
     assert kept == names[-len(kept) :]
     assert 0.14e6 < sum((tmp_path / each).stat().st_size for each in kept) <= 0.2e6
+    assert "clips_quota_mb" in caplog.text
 
 
 def test_a_label_stays_inside_the_folder(tmp_path):

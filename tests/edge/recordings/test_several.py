@@ -139,3 +139,14 @@ def test_sources_that_are_no_recordings_are_refused(tmp_path):
         find_recordings([str(tmp_path)])
     with pytest.raises(EdgeError, match="only SOURCE"):
         find_recordings(["a.wav", "alsa:mic"])
+
+
+def test_the_clips_of_an_earlier_run_are_not_taken_for_recordings(
+    burst_file, square_file, tmp_path
+):
+    folder = tmp_path / "site"
+    (folder / "clips/dog").mkdir(parents=True)
+    shutil.copy(burst_file, folder / "a.wav")
+    soundfile.write(folder / "clips/dog/earlier.flac", np.zeros(16000), 16000)
+    result = run("edge-run", folder, "--array", square_file, "--clips", folder / "clips")
+    assert {each["file"] for each in messages_of(result)} == {str(folder / "a.wav")}
