@@ -10,13 +10,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from edge.hub.hypotheses import SOURCE_COST, Hypothesis, Members
-from edge.hub.observations import Observation
+from edge.hub.observations import Observation, is_crowded
 
 _SURE = 0.9  # The probability that a source needs. Higher gives fewer ghosts and fewer positions.
 # Devices blend or miss sounds that come together. So amid signs of another sound a source needs
 # three rays that agree well. Lower places more of such sounds, with more ghosts.
 _CROWDED_SCORE = 8.0
-_TOGETHER_S, _APART_RAD = 3.0, math.radians(6)
 _NEGLIGIBLE_SCORE, _MOST_EXPLANATIONS = -2.0, 32  # These bound the search.
 
 
@@ -45,20 +44,10 @@ def associate(
     sizes = Counter(owner for _, owner in best.owners.values())
     explained = {each for each, (_, owner) in best.owners.items() if sizes[owner] >= enough}
     unexplained = [each for each in everything if each not in explained]
-    if source.score < _CROWDED_SCORE and _is_crowded(source.members, unexplained):
+    if source.score < _CROWDED_SCORE and is_crowded(source.members, unexplained):
         return None
     owned = {each for each, (_, owner) in best.owners.items() if owner == number}
     return source, {each: ray for each, ray in source.members.items() if each in owned}
-
-
-def _is_crowded(members: Members, unexplained: Sequence[Observation]) -> bool:
-    return any(each.event.has_wandered for each in members) or any(
-        other.event.device == each.event.device
-        and abs(other.event.onset_s - each.event.onset_s) < _TOGETHER_S
-        and math.cos(other.rays[0].bearing_rad - each.rays[0].bearing_rad) < math.cos(_APART_RAD)
-        for other in unexplained
-        for each in members
-    )
 
 
 def _explanations(hypotheses: Sequence[Hypothesis]) -> list[_Explanation]:

@@ -11,7 +11,7 @@ from edge.hub.event import Event
 from edge.hub.fleet import Fleet
 from edge.hub.geodesy import LocalFrame
 from edge.hub.hypotheses import Hypothesis, HypothesisSearch, Members, label_of
-from edge.hub.observations import Observation, Surroundings
+from edge.hub.observations import Observation, Surroundings, is_crowded
 from edge.hub.position import Position, PositionMessage, utc_text
 from edge.hub.store import Store
 from edge.hub.triangulation import Fix, fit
@@ -19,6 +19,8 @@ from edge.hub.triangulation import Fix, fit
 _WIDEST_RADIUS = 0.4  # Of the range. Beyond it rays are too near parallel for a circle to hold.
 _FOLLOW_EVERY_S = 0.3  # More often follows a moving source closer, with more messages.
 _NEWS = 0.05  # A change of less than this share of the radius is not published.
+# Added to the ray of a device that may have blended two sounds. More gives wider radii.
+_BLENDED_SD_RAD = math.radians(8)
 
 
 class Locator:
@@ -70,7 +72,8 @@ class Locator:
         hypotheses = search.around(own)
         best = next((each for each in hypotheses if own in each.members), None)
         if best and len(best.members) == 2 and (triple := search.near_miss(best)):
-            self._survey(triple, best.fix)
+            if not is_crowded(triple, observations):
+                self._survey(triple, best.fix)
             return None
         if not (chosen := associate(own, hypotheses, observations)):
             return None
@@ -89,6 +92,8 @@ class Locator:
         source = search.judge(members, fix)
         if not source or source.score < 0 or (len(members) == 2 and search.near_miss(source)):
             return None
+        if is_crowded(members, observations):
+            return _with_blending(source, observations)
         if len(members) > 2:
             self._survey(members, fix)
         return source
@@ -129,6 +134,18 @@ class Locator:
 
     def _travel_s(self, fix: Fix, observation: Observation) -> float:
         return fix.distance_m(observation.rays[0]) / self._speed_m_s
+
+
+def _with_blending(source: Hypothesis, observations: list[Observation]) -> Hypothesis | None:
+    """A device that has not told two sounds apart may point anywhere between them."""
+    rays = [
+        ray
+        if each.has_rival(observations)
+        else ray._replace(sd_rad=math.hypot(ray.sd_rad, _BLENDED_SD_RAD))
+        for each, ray in source.members.items()
+    ]
+    fix = fit(rays, source.fix.east_m, source.fix.north_m)
+    return source._replace(fix=fix) if fix else None
 
 
 def _inherited_id(members: Members, observations: Iterable[Observation]) -> str | None:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from edge.hub.event import Event
@@ -13,6 +14,7 @@ from edge.hub.triangulation import Ray
 ONSET_GATE_S = 0.5  # Onsets further apart, once travel is taken out, do not match at all.
 _MOST_EVENTS, _MOST_OF_A_DEVICE = 64, 5  # These bound the work. The nearest onsets are taken.
 _STALE_S = 0.5  # A moving source has left a bearing that is older.
+_TOGETHER_S, _APART_RAD = 3.0, math.radians(6)  # Wider and narrower see a second sound more often.
 
 
 @dataclass(slots=True, eq=False)
@@ -22,6 +24,21 @@ class Observation:
     event: Event
     rays: list[Ray]
     has_true_clock: bool
+
+    def has_rival(self, others: Sequence["Observation"]) -> bool:
+        """Whether its device heard one of them begin at about the same time, from elsewhere."""
+        event, bearing_rad = self.event, self.rays[0].bearing_rad
+        return any(
+            other.event.device == event.device
+            and abs(other.event.onset_s - event.onset_s) < _TOGETHER_S
+            and math.cos(other.rays[0].bearing_rad - bearing_rad) < math.cos(_APART_RAD)
+            for other in others
+        )
+
+
+def is_crowded(members: Iterable[Observation], others: Sequence[Observation]) -> bool:
+    """Whether there are signs of a second sound, which a device may blend with the members'."""
+    return any(each.event.has_wandered or each.has_rival(others) for each in members)
 
 
 class Surroundings:

@@ -148,6 +148,21 @@ def test_two_sources_of_one_class_at_once_give_few_ghosts():
     assert np.mean(np.greater(errors_m, 15)) <= 0.02
 
 
+def test_a_device_that_blends_two_sounds_counts_for_less_and_is_not_blamed():
+    site, rng, errors_m = Site(), np.random.default_rng(0), []
+    for number in range(12):
+        near_m = rng.uniform(60, 140), rng.uniform(15, 30)
+        far_m, messages = (100 + (near_m[0] - 100) / 2, 100), []
+        for name in ("gate", "barn"):
+            messages += event(name, near_m, 8 * number) + event(name, far_m, 8 * number + 1)
+        messages += event("mast", near_m, 8 * number, off_deg=4)
+        site.positions.clear()
+        errors_m += [error_m(e, near_m) for e in site.play(messages) if len(e["events"]) == 3]
+    assert len(errors_m) >= 6
+    assert max(errors_m) < 3
+    assert not any(each.setup_faults for each in site.hub.fleet.devices.values())
+
+
 @pytest.mark.parametrize("axis_deg", [None, 90, 0, 30])
 def test_a_lines_mirror_bearing_is_resolved_by_the_other_devices(axis_deg):
     heading_deg = 200
