@@ -14,6 +14,7 @@ from pathlib import Path
 from edge.hub.event import Event
 from edge.hub.incoming import DeviceStatus
 from edge.hub.position import Position
+from firmware_config.atomic import check_writable
 from firmware_config.errors import EdgeError, refuse_newer
 
 _VERSION = 1
@@ -42,6 +43,7 @@ PRAGMA user_version = {_VERSION};
 @contextmanager
 def open_store(path: Path) -> Iterator["Store"]:
     """A fault ends the run. What was not committed has not been acknowledged, and comes again."""
+    check_writable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with closing(Store(path)) as store:

@@ -11,8 +11,9 @@ from edge.hub import store as store_module
 from edge.hub.geodesy import LocalFrame
 from edge.hub.hub import WAIT_S, Hub, News
 from edge.hub.position import utc_seconds
-from edge.hub.store import Store
+from edge.hub.store import Store, open_store
 from edge.hub.view_state import SiteState
+from firmware_config.errors import EdgeError
 from tests.support.site import NOON_S, PLACES_M, bearing_deg, error_m, event, sound, status
 
 SHOT = (70.0, 50.0)
@@ -317,3 +318,9 @@ def test_the_store_is_bounded(monkeypatch):
     site.store.forget_oldest()
     assert not site.store.event("gate", first[0]["id"])
     assert site.store.event("gate", kept[0]["id"])
+
+
+def test_a_file_in_the_state_folders_place_is_refused(tmp_path):
+    (tmp_path / "state").touch()
+    with pytest.raises(EdgeError, match="cannot be written"), open_store(tmp_path / "state/hub"):
+        pass
