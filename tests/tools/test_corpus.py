@@ -26,9 +26,10 @@ field,cry,baby_cry?
 field,upload,baby_cry?ambience_voices
 field,rain,ambience+rain
 field,hall,room
+field,saw,chainsaw?
 field,speaker,speech
 """
-HEARD_AT_HZ = {1000: "Baby cry, infant cry", 2000: "Speech", 3000: "Siren"}
+HEARD_AT_HZ = {1000: "Baby cry, infant cry", 2000: "Speech", 3000: "Siren", 4000: "Chainsaw"}
 
 
 def tone(hz, duration_s=0.5, rate_hz=RATE_HZ):
@@ -56,6 +57,7 @@ def corpus(tmp_path_factory):
         "upload": tone(500),
         "unlabelled": tone(500),
         "rain": np.concatenate([tone(hz, 29) for hz in (500, 2000, 3000)]),
+        "saw": np.concatenate([tone(hz, 9) for hz in (4000, 500, 4000)]),
         "hall": np.concatenate([np.zeros(800), [0.5], tone(500) / 10]),
         **{f"speaker{n}_{word}": tone(500, 0.1) for n in range(20) for word in "ab"},
     }
@@ -99,6 +101,10 @@ def test_ambience_loses_its_siren_and_keeps_talk_apart(corpus):
     pieces = sorted((file.parent.name, file.stem[-2:]) for file in corpus.glob("*/*/field_rain*"))
     rain = [("rain", "00"), ("rain", "01"), ("rain", "02")]
     assert pieces == [("ambience", "00"), ("ambience_voices", "01"), *rain]
+
+
+def test_a_long_chainsaw_is_cut_and_loses_its_pauses(corpus):
+    assert sorted(file.stem[-2:] for file in corpus.glob("*/chainsaw/*")) == ["00", "02"]
 
 
 def test_no_speaker_is_both_trained_on_and_held_out(corpus):

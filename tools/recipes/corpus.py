@@ -21,7 +21,7 @@ from train.cores import on_all_cores
 from train.tagger.download import yamnet_file
 
 # How much of a file is read. More adds hours, but little variety.
-_LONGEST_S = {"room": 4, "music": 60, "ambience": 600, "ambience_voices": 600}
+_LONGEST_S = {"room": 4, "music": 60, "ambience": 600, "ambience_voices": 600, "chainsaw": 120}
 _LONGEST_CLIP_S = 20
 _SHORTEST_S = 0.05
 _AMBIENCE_PIECE_S = 30  # Screening drops a whole piece, so longer ones lose more.
@@ -75,9 +75,10 @@ def _clips(recording: Recording, tagger: Tagger) -> Iterator[tuple[str, str, np.
     The label `ambience+rain` gives pieces of ambience, and shorter ones as `rain`.
     """
     label, _, also = recording.label.partition("+")
+    kind = label.partition("?")[0]
     try:
         data = recording.store.read(recording.path)
-        sound = recordings.decode(data, _LONGEST_S.get(label, _LONGEST_CLIP_S))
+        sound = recordings.decode(data, _LONGEST_S.get(kind, _LONGEST_CLIP_S))
     except av.FFmpegError as error:  # Some uploads to the crowd-sourced sets are damaged.
         print(f"Left out {recording.path} of {recording.source}: {error.strerror}")
         return
@@ -86,6 +87,11 @@ def _clips(recording: Recording, tagger: Tagger) -> Iterator[tuple[str, str, np.
         return
     sound = recordings.without_silent_ends(sound)
     if len(sound) < _SHORTEST_S * RATE_HZ:
+        return
+    if kind == "chainsaw" and len(sound) > _LONGEST_CLIP_S * RATE_HZ:  # Real ones are scarce.
+        for number, piece in enumerate(recordings.pieces(sound, _CLASS_PIECE_S)):
+            if kept := screened(label, piece, tagger):
+                yield kept, f"_{number:02}", piece
         return
     if not label.startswith("ambience"):
         if kept := screened(label, sound, tagger):
