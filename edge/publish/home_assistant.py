@@ -23,12 +23,13 @@ class DeviceEntities:
     """Picks one message of each event. For an alarm it is the first, since that name stands.
 
     For another sound it is the end, whose name is the best, unless one name has lasted long.
+    If that name is then corrected to an alarm's, the alarm is picked as well.
     """
 
     def __init__(self, settings: Settings, classes: Sequence[str]) -> None:
         self._settings, self._labels = settings, list(settings.classes or classes)
         self._named: dict[str, tuple[float, _Fields]] = {}  # Since when, and the latest message.
-        self._told: set[str] = set()
+        self._told: dict[str, str] = {}  # The label, by event.
 
     def discovery(self, status: _Fields) -> dict[str, str]:
         """Payloads to retain, by topic."""
@@ -55,12 +56,13 @@ class DeviceEntities:
         """Give it every message."""
         event, label, now_s = message["id"], message["label"], time.monotonic()
         since_s, before = self._named.pop(event, (now_s, message))
-        is_news = event not in self._told and label in self._labels
+        told = self._told.get(event)
+        is_news = label in self._labels and (not told or (label in ALARMS and label != told))
         if message["phase"] == "end":
-            self._told.discard(event)
+            self._told.pop(event, None)
             return is_news
         if is_news and label in ALARMS:
-            self._told.add(event)
+            self._told[event] = label
             return True
         if is_news and label != UNKNOWN:
             self._named[event] = since_s if label == before["label"] else now_s, message
@@ -80,8 +82,9 @@ class DeviceEntities:
     def pick_lasting(self) -> list[_Fields]:
         due_s = time.monotonic() - _LASTING_S
         lasting = [event for event, (since_s, _) in self._named.items() if since_s <= due_s]
-        self._told.update(lasting)
-        return [self._named.pop(event)[1] for event in lasting]
+        messages = [self._named.pop(event)[1] for event in lasting]
+        self._told |= {each["id"]: each["label"] for each in messages}
+        return messages
 
 
 def discovery_payloads(

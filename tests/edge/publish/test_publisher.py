@@ -359,3 +359,11 @@ def test_what_is_posted_goes_at_qos_0_and_is_not_kept(broker, deliver):
     run.post("tracks", "2")
     wait_until(lambda: tracks)
     assert [(each.payload, each.qos) for each in tracks] == [(b"2", 0)]
+
+
+def test_home_assistant_hears_of_an_alarm_that_had_lasted_under_another_name(monkeypatch):
+    monkeypatch.setattr(home_assistant, "_LASTING_S", 0)
+    entities, [guess] = DeviceEntities(load_settings(), ["siren", "dog"]), made_up(1, label="dog")
+    assert (entities.picks(guess), entities.pick_lasting()) == (False, [guess])
+    later = [guess | {"label": "siren", "phase": each} for each in ("update", "update", "end")]
+    assert [entities.picks(each) for each in later] == [True, False, False]
