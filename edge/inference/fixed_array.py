@@ -20,6 +20,7 @@ Input = Literal[
     "compressed_magnitude",
     "phase_difference",
     "cross_spectrum",
+    "band_directions",
 ]
 Angle = Literal["azimuth", "elevation"]
 _SAME_PLACE_M = 0.002  # A measured array file of the same board passes.
@@ -65,6 +66,7 @@ class FixedArray(BaseModel):
     lookahead_frames: int = Field(ge=0)  # The end of a window is context, and is not reported.
     frames_per_output: int = Field(ge=1)
     blind_to: Angle | None = None
+    refine: bool = False  # Whether each direction is then moved to where its own bands point.
     standardisation: Standardisation
 
     @model_validator(mode="after")
