@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
+from edge.fixed_array.band_directions import BandDirections
 from edge.frontend import polar
 from edge.frontend.gcc import GCC_BITS, PHASOR_BITS, GccPhat, cross_spectra, phasors
 from edge.frontend.intensity import INTENSITY_BITS, MelIntensity
@@ -12,20 +13,28 @@ from edge.frontend.mel import DB_BITS, LogMel
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stft import Spectra
 from edge.inference.fixed_array import Input, Standardisation
+from firmware_config.geometry import Geometry
+
+AMBISONIC_AXES = {"ambix": [1, 2, 0], "fuma": [0, 1, 2]}  # Of the channels after W.
 
 
 def channel_slices(inputs: Sequence[Input], microphones: int) -> dict[Input, slice]:
     """Where each input lies among the features' channels."""
     pairs = microphones * (microphones - 1) // 2
-    counts = {"gcc_phat": pairs, "intensity": 3}
+    counts = {"gcc_phat": pairs, "intensity": 3, "band_directions": 3}
     counts |= {"phase_difference": 2 * pairs, "cross_spectrum": 2 * pairs}
     edges = accumulate((counts.get(name, microphones) for name in inputs), initial=0)
     return dict(zip(inputs, starmap(slice, pairwise(edges)), strict=True))
 
 
 class FeatureExtractor:
-    def __init__(self, settings: FrontEndSettings, inputs: Sequence[Input]) -> None:
+    def __init__(
+        self, settings: FrontEndSettings, inputs: Sequence[Input], geometry: Geometry | None = None
+    ) -> None:
         self._inputs = inputs
+        if "band_directions" in inputs:
+            assert geometry
+            self._band_directions = BandDirections(settings, geometry)
         self._log_mel, self._intensity = LogMel(settings), MelIntensity(settings)
         self._gcc_phat = GccPhat(settings, lags=settings.mel_bands)
 
@@ -42,6 +51,8 @@ class FeatureExtractor:
                 return self._gcc_phat(cross_spectra(phasors(spectra))) * 2.0**-GCC_BITS
             case "intensity":
                 return self._intensity(spectra) * 2.0**-INTENSITY_BITS
+            case "band_directions":
+                return self._band_directions(cross_spectra(phasors(spectra)))
             case "phase":
                 return polar.phase(spectra) * 2.0**-polar.PHASE_BITS
             case "phase_difference":
@@ -77,3 +88,6 @@ class Standardiser:
         scaled = features - self._mean
         scaled *= self._scale
         return scaled
+
+    def undo(self, standardised: np.ndarray) -> np.ndarray:
+        return standardised / self._scale + self._mean
