@@ -42,22 +42,18 @@ class Dft:
     ) -> None:
         size, hop, bins = settings.fft_samples, settings.hop_samples, settings.bins
         columns, count = size // ROWS, frames * channels
-        self._hop, self._span = hop, size + (frames - 1) * hop
+        self._hop = hop
         self._first = _first_stage_tables(size)
         self._second, self._order = _second_stage_tables(size)
-        self._scale = np.empty((frames, 1))
 
         def view(which: int, *shape: int) -> np.ndarray:
             return np.ndarray(shape, buffer=scratch[which])
 
         # The steps take turns on the two halves of the scratch.
-        self._sizes = view(1, channels, self._span)
-        self._sizes_by_frame = np.ndarray(
-            (channels, frames, size), buffer=scratch[1], strides=(8 * self._span, 8 * hop, 8)
-        )
-        self._folded = view(0, columns, frames, channels, ROWS)
-        self._folded_by_frame = view(0, columns, frames, channels * ROWS)
-        self._folded_by_column = view(0, columns, count, ROWS).transpose(0, 2, 1)
+        self._folded = view(0, frames, channels, columns, ROWS)
+        self._folded_by_frame = view(0, frames, channels * size)
+        self._folded_by_column = view(0, count, columns, ROWS).transpose(1, 2, 0)
+        self._sizes = view(1, frames, channels * size)
         self._partial = view(1, columns, 2 * _RESIDUES, count)
         self._partial_by_residue = view(1, 2 * columns, _RESIDUES, count).transpose(1, 2, 0)
         self._unordered_by_residue = view(0, count, _RESIDUES, 2 * columns).transpose(1, 0, 2)
@@ -70,13 +66,12 @@ class Dft:
         self, samples: np.ndarray, start: int, mantissa: np.ndarray, power: np.ndarray
     ) -> list[int]:
         """From `start` in Q23 (channels, samples), fill both arrays. Returns the exponents."""
-        # A quiet frame is shifted up to full scale, so that rounding costs it little.
-        np.abs(samples[:, start : start + self._span], self._sizes)
-        peaks = np.maximum.reduce(self._sizes_by_frame, (0, 2)).tolist()
-        headrooms = [max(SAMPLE_BITS - frexp(peak)[1], 0) for peak in peaks]
-        strides = 8, 8 * self._hop, samples.strides[0], 8 * len(self._folded)
+        strides = 8 * self._hop, samples.strides[0], 8, 8 * len(self._first)
         self._folded[...] = np.ndarray(self._folded.shape, float, samples, 8 * start, strides)
-        self._shift_up(self._folded_by_frame, headrooms)
+        # A quiet frame is shifted up to full scale, so that rounding costs it little.
+        peaks = np.maximum.reduce(np.abs(self._folded_by_frame, self._sizes), 1).tolist()
+        headrooms = [max(SAMPLE_BITS - frexp(peak)[1], 0) for peak in peaks]
+        _shift_up(self._folded_by_frame, headrooms)
 
         np.matmul(self._first, self._folded_by_column, self._partial)
         np.rint(self._partial, self._partial)
@@ -85,7 +80,7 @@ class Dft:
 
         parts = np.ndarray(self._parts.shape, float, mantissa)
         shifts = [MANTISSA_BITS - frexp(peak)[1] for peak in self._peaks(parts, mantissa)]
-        self._shift_up(parts, shifts)
+        _shift_up(parts, shifts)
         np.rint(parts, parts)
         np.multiply(parts, parts, self._parts)
         np.add(self._real, self._imaginary, power)
@@ -101,9 +96,9 @@ class Dft:
                 offset.clip(-most, most, out=offset)
         return peaks
 
-    def _shift_up(self, by_frame: np.ndarray, bits: list[int]) -> None:
-        self._scale.flat[:] = [2.0**each for each in bits]
-        np.multiply(by_frame, self._scale, by_frame)
+
+def _shift_up(by_frame: np.ndarray, bits: list[int]) -> None:
+    np.multiply(by_frame, np.array([[2.0**each] for each in bits]), by_frame)
 
 
 @cache

@@ -5,7 +5,6 @@ is analysed, so a sound that it misses is reported late, and never lost.
 """
 
 from collections.abc import Sequence
-from functools import cache
 from operator import gt, mul
 
 import numpy as np
@@ -35,12 +34,14 @@ class EnergyGate:
 
     def watch(self, channels: Sequence[int]) -> None:
         """Start afresh, on some of these channels of the stream."""
-        self._channels = channels[:: max(1, len(channels) // _MOST_MICROPHONES)][:_MOST_MICROPHONES]
+        chosen = channels[:: max(1, len(channels) // _MOST_MICROPHONES)][:_MOST_MICROPHONES]
+        self._channels, self._microphones = _as_index(chosen), len(chosen)
+        self._make_room(0)
         self._usual = self._limit = np.zeros(self._bands, np.float32)
         self._limits: list[float] = self._limit.tolist()
         self._broad_weights = self._limits
         self._margin = np.full(self._bands, _FIRST_MARGIN, np.float32)
-        self._powers: list[np.ndarray] = []
+        self._powers: list[list[float]] = []
         self._learnt = 0
 
     def opens(self, samples: np.ndarray) -> bool:
@@ -49,14 +50,14 @@ class EnergyGate:
             return True
         if rest := len(samples) % self._segment:  # Two segments overlap, so that none is missed.
             samples = np.concatenate([samples[: self._segment], samples[rest:]])
-        audio = np.empty((len(self._channels), len(samples)), np.float32)
-        for row, channel in enumerate(self._channels):
-            audio[row] = samples[:, channel]
-        parts = audio.reshape(-1, self._segment).dot(self._table).reshape(-1, self._bands)
-        parts *= parts
-        power = _mean_weights(len(parts)).dot(parts)
-        self._powers.append(power)
-        bands = power.tolist()  # After a sleep, two more kinds of numpy call would cost more.
+        if len(samples) != self._length:
+            self._make_room(len(samples))
+        # After a sleep each kind of numpy call is slow, so a second product does the squares.
+        self._audio[...] = samples[:, self._channels]
+        self._segments.dot(self._scaled_table, self._parts)
+        self._by_band.dot(self._by_part, self._products)
+        bands = self._power.tolist()
+        self._powers.append(bands)
         return any(map(gt, bands, self._limits)) or sum(map(mul, bands, self._broad_weights)) > 1
 
     def learn(self, was_quiet: bool) -> None:
@@ -64,12 +65,13 @@ class EnergyGate:
         powers, self._powers = self._powers, []
         if not (was_quiet and powers):
             return
-        mean = np.add.reduce(powers) / len(powers)
+        mean = np.add.reduce(np.array(powers, np.float32)) / len(powers)
         self._learnt = min(self._learnt + len(powers), _MEMORY_BLOCKS)
         if self._learnt == _MEMORY_BLOCKS and self._usual.any():
             # The last block may hold the start of a sound, which the next block will show.
             mean = np.minimum(mean, self._limit * _MOST_MARGIN)
-            self._margin[powers[-1] > self._limit] *= _MARGIN_RISE
+            if any(map(gt, powers[-1], self._limits)):
+                self._margin[powers[-1] > self._limit] *= _MARGIN_RISE
         self._usual = self._usual + (mean - self._usual) * (len(powers) / self._learnt)
         if len(powers) >= _LEAST_BLOCKS:
             self._usual = np.minimum(self._usual, mean * _FALL)
@@ -78,6 +80,25 @@ class EnergyGate:
         self._limit = self._usual * self._margin
         self._limits = self._limit.tolist()
         self._broad_weights = (1 / (self._usual * (_BROAD_MARGIN * self._bands) + _TINY)).tolist()
+
+    def _make_room(self, length: int) -> None:
+        """The arrays and views for blocks of this length, which seldom changes."""
+        audio = np.empty((self._microphones, length), np.float32)
+        self._length, self._audio = length, audio.T
+        self._segments = audio.reshape(-1, self._segment)
+        self._parts = np.empty((len(self._segments), 2 * self._bands), np.float32)
+        self._by_part = self._parts.reshape(-1, self._bands)
+        self._by_band = self._by_part.T
+        self._products = np.empty((self._bands, self._bands), np.float32)
+        self._power = self._products.diagonal()
+        self._scaled_table = self._table / max(1, len(self._by_part)) ** 0.5  # Makes sums means.
+
+
+def _as_index(channels: Sequence[int]) -> slice | list[int]:
+    """A slice where they are neighbours, since that copies nothing."""
+    neighbours = range(min(channels), max(channels) + 1)
+    is_run = len(neighbours) == len(channels)
+    return slice(neighbours.start, neighbours.stop) if is_run else list(channels)
 
 
 def _band_table(segment: int, bands: int) -> np.ndarray:
@@ -92,9 +113,3 @@ def _band_table(segment: int, bands: int) -> np.ndarray:
     pole = 1 - 2 * np.pi * _RUMBLE_HZ / _BAND_HZ / segment
     table = np.pad(waves, ((1, 0), (0, 0))) - pole * np.pad(waves, ((0, 1), (0, 0)))
     return (table - table.mean(axis=0)).astype(np.float32)
-
-
-@cache
-def _mean_weights(count: int) -> np.ndarray:
-    """A product with these takes a fraction of the time of `mean`."""
-    return np.full(count, 1 / count, np.float32)

@@ -19,10 +19,11 @@ def quantise(values: np.ndarray, bits: int) -> np.ndarray:
 
 def to_q23(samples: np.ndarray) -> np.ndarray:
     """PCM integers, or floats with full scale at 1, as saturated Q23. NaN becomes silence."""
-    if samples.dtype == np.int16:
-        return np.multiply(samples, 256.0, dtype=np.float64, order="C")
+    if samples.dtype.type is np.int16:
+        scaled = samples.astype(np.float64, "C")
+        return np.multiply(scaled, 256.0, scaled)
     if samples.dtype == np.int32:
-        return np.array(samples >> 8, dtype=np.float64, order="C")
+        return (samples >> 8).astype(np.float64, "C")
     scaled = np.multiply(samples, FULL_SCALE, dtype=np.float64, order="C")
     scaled[np.isnan(scaled)] = 0
     return round_and_saturate(scaled)

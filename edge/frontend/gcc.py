@@ -25,13 +25,14 @@ def phasors(spectra: Spectra) -> np.ndarray:
     """
     length = np.sqrt(spectra.power)
     np.floor(length, out=length)
-    peak = length[..., OFFSET_BINS:].max(axis=(1, 2), keepdims=True)
-    fade_below = np.floor(peak * 2.0**-FADE_BITS)
-    np.maximum(length, np.maximum(fade_below, LEAST_DIVISOR), out=length)
+    peaks = np.maximum.reduce(length[..., OFFSET_BINS:], (1, 2)).tolist()
+    least = [max(peak // 2**FADE_BITS, LEAST_DIVISOR) for peak in peaks]
+    np.maximum(length, np.array(least)[:, None, None], out=length)
     gain = np.divide(2.0 ** (PHASOR_BITS + RECIPROCAL_BITS), length, out=length)
     np.floor(gain, out=gain)
     gain *= 2.0**-RECIPROCAL_BITS
-    parts = (spectra.mantissa * gain).view(float)
+    scaled = gain.astype(complex)  # A product of mixed types would convert them piecemeal.
+    parts = np.multiply(scaled, spectra.mantissa, scaled).view(float)
     return np.rint(parts, out=parts).astype(np.float32).view(np.complex64)
 
 

@@ -21,10 +21,11 @@ class SpectrumStream:
     def __init__(
         self, settings: FrontEndSettings, array: Array, rate_hz: int, batch_frames: int
     ) -> None:
-        self._channels = np.array(array.channel_map)
-        self._gains = None
-        if array.gains:
-            self._gains = quantise(np.array(array.gains)[:, None], GAIN_BITS) * 2.0**-GAIN_BITS
+        first, last = min(array.channel_map), max(array.channel_map)
+        self._channels, self._has_gains = slice(first, last + 1), bool(array.gains)
+        gains = quantise(np.array(array.gains or 1.0), GAIN_BITS) * 2.0**-GAIN_BITS
+        # One exact product picks the microphones, applies their gains and de-interleaves them.
+        self._mix = np.eye(last + 1)[list(array.channel_map), first:] * gains.reshape(-1, 1)
         self._resampler, lag_s = None, 0.0
         if rate_hz != settings.sample_rate_hz:
             self._resampler = Resampler(rate_hz, settings.sample_rate_hz, array.microphones)
@@ -57,9 +58,9 @@ class SpectrumStream:
         return self._stft.process(self._audio(samples))
 
     def _audio(self, samples: np.ndarray) -> np.ndarray:
-        audio = to_q23(samples.T[self._channels])
-        if self._gains is not None:
-            audio = round_and_saturate(audio * self._gains)
+        audio = self._mix.dot(to_q23(samples[:, self._channels]).T)
+        if self._has_gains:
+            round_and_saturate(audio)
         if not self._started:
             audio, self._started = np.pad(audio, ((0, 0), (self._lead_samples, 0)), "edge"), True
         return self._resampler.process(audio) if self._resampler else audio

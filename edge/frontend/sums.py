@@ -12,3 +12,8 @@ def ones(count: int) -> np.ndarray:
 
 def total(values: np.ndarray) -> float:
     return float(values.ravel().dot(ones(values.size)))
+
+
+def inner(first: np.ndarray, second: np.ndarray) -> float:
+    """The sum of the products of two real arrays of one shape."""
+    return float(first.ravel().dot(second.ravel()))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge.frontend.noise_floor import Background
-from edge.frontend.sums import total
+from edge.frontend.sums import inner, total
 from edge.localize.beam import Beam
 from edge.localize.block import Block
 from edge.localize.refinement import Refinement, Sighting
@@ -27,9 +27,11 @@ class Association:
         """`salient` is against each track's own background. Returns the fits."""
         steered = self._beam.steer(block.phasors, np.array([each.aim for each in tracks]))
         signed = self._beam.fit(steered.coherence)
-        fits = dict(zip(tracks, np.maximum(signed, 0), strict=True))
+        positive = np.maximum(signed, 0)
+        # Indexed, since a loop over an array ends in an exception, which is slow.
+        fits = {track: positive[index] for index, track in enumerate(tracks)}
         for index, (track, fit) in enumerate(fits.items()):
-            coherence = block.coherences[track] = steered.coherence[index]
+            coherence = block.coherences[track.number] = steered.coherence[index]
             own, lead = salient[index], signed[index]
             if rivals := [fits[each] for each in tracks if each.confirmed and each is not track]:
                 rival_fit = best_fit(rivals)
@@ -53,7 +55,7 @@ class Association:
             coarse = self._sight(block, track, salient, rival_fit)
             track.settle(self.refinement.measure(track, coarse))
         sighting = self._sight(block, track, salient, rival_fit)
-        block.coherences[track] = sighting.coherence
+        block.coherences[track.number] = sighting.coherence
         track.beams.append(Steering(block, sighting.summed, sighting.own, sighting.fit))
         self._hear(track, sighting)
         if block.background.cold:
@@ -65,7 +67,9 @@ class Association:
     def _sight(
         self, block: Block, track: Track, salient: np.ndarray, rival_fit: np.ndarray | None
     ) -> Sighting:
-        [phasors], [summed], [coherence] = self._beam.steer(block.phasors, track.aim[None])
+        phasors, summed, coherence = (
+            e[0] for e in self._beam.steer(block.phasors, track.aim[None])
+        )
         fit = np.maximum(self._beam.fit(coherence), 0)
         own = salient if rival_fit is None else salient * (fit >= rival_fit)
         return Sighting(block, phasors, summed, coherence, fit, own)
@@ -73,9 +77,9 @@ class Association:
     def _hear(self, track: Track, sighting: Sighting) -> None:
         block, own = sighting.block, sighting.own
         track.spectrum = track.hear(block, own, sighting.fit)
-        if self.refinement and track.needs_step(float(np.vdot(own, block.onset))):
+        if self.refinement and track.needs_step(inner(own, block.onset)):
             track.correct(self.refinement.measure(track, sighting))
 
 
 def _leads(weight: np.ndarray, lead: np.ndarray) -> bool:
-    return stands_out(float(np.vdot(weight, lead)) * _OVERLAP, total(weight) * _OVERLAP)
+    return stands_out(inner(weight, lead) * _OVERLAP, total(weight) * _OVERLAP)

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from edge.frontend.stft import Spectra
 from edge.localize.beam import Beam
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Block:
     spectra: Spectra
     summed_power: np.ndarray  # (frames, bins) over channels, in mantissa units.
@@ -26,13 +24,16 @@ class Block:
     onset: np.ndarray = field(init=False)  # These three only if it is not quiet: see Onsets.
     echo: np.ndarray = field(init=False)
     fresh: np.ndarray = field(init=False)  # The onsets that stand out from the background.
-    # By track. Weak, as tracks keep blocks, and would keep each other's alive without end.
-    coherences: WeakKeyDictionary[object, np.ndarray] = field(default_factory=WeakKeyDictionary)
+    # By each track's number, as tracks keep blocks, and would keep each other's alive without end.
+    coherences: dict[int, np.ndarray] = field(default_factory=dict)
+    _phasors: np.ndarray | None = None
 
-    @cached_property
+    @property
     def phasors(self) -> np.ndarray:
         """Made on demand, since a quiet block never needs them."""
-        return self.to_phasors(self.spectra)
+        if self._phasors is None:
+            self._phasors = self.to_phasors(self.spectra)
+        return self._phasors
 
 
 def split_blocks(
@@ -48,8 +49,8 @@ def split_blocks(
     summed = np.add.reduce(spectra.power, axis=1)
     if microphones:
         summed *= channels / len(microphones)
-    scale = np.ldexp(1 / channels, 2 * spectra.exponent)
-    power = (summed * scale[:, None]).astype(np.float32)
+    scale = np.array([[4.0**each / channels] for each in spectra.exponent.tolist()])
+    power = (summed * scale).astype(np.float32)
     power += SILENCE
     for start in range(0, len(power), BLOCK_FRAMES):
         stop = start + BLOCK_FRAMES

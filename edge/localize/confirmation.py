@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.frontend.settings import FrontEndSettings
+from edge.frontend.sums import inner
 from edge.localize.beam import Beam
 from edge.localize.block import Block
 from edge.localize.reflections import NO_COPY, Reflections, is_plain_echo
@@ -47,7 +48,7 @@ class Confirmation:
         self, block: Block, salient: np.ndarray, fits: dict[Track, np.ndarray], slow_rise: bool
     ) -> None:
         """Judge the tentative tracks that are sounding."""
-        power = float(np.vdot(block.power, salient)) + 1e-12
+        power = inner(block.power, salient) + 1e-12
         earlier_power, self._peak_power = (
             self._peak_power,
             max(power, self._peak_power * _KEEP_PEAK),

@@ -6,7 +6,7 @@ Direction cannot, so time must: hum is steady, and a sound stops or changes.
 import numpy as np
 
 from edge.frontend.settings import BLOCK_FRAMES
-from edge.frontend.sums import total
+from edge.frontend.sums import inner, total
 from edge.localize.block import Block
 from edge.localize.track import Track
 from firmware_config.geometry import Geometry
@@ -31,7 +31,7 @@ def is_suspect(track: Track, block: Block, geometry: Geometry, undelayed: bool) 
 
 def clear_if_changed(track: Track, block: Block, salient: np.ndarray) -> None:
     """It is no hum if it has risen above the noise floor that was learnt from it."""
-    own_bins = float(np.vdot(salient, block.beam.fit(block.coherences[track])))
+    own_bins = inner(salient, block.beam.fit(block.coherences[track.number]))
     least_bins = max(_CHANGED_BINS, _CHANGED_FIT * total(salient))
     if block.background.cold or own_bins <= least_bins:
         return

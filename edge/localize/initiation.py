@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from edge.frontend.settings import BLOCK_FRAMES
-from edge.frontend.sums import total
+from edge.frontend.sums import inner, total
 from edge.localize import hum
 from edge.localize.beam import Beam
 from edge.localize.block import Block
@@ -67,7 +67,7 @@ class Initiation:
         faint = bins < QUIET_BINS or (bins < _FEW_BINS and np.maximum.reduce(weight, None) < _FAINT)
         waiting = [each.new_power for each in fits if not each.confirmed]
         is_full = len(waiting) >= MOST_TENTATIVE
-        crowded = is_full and np.vdot(weight, block.power) < _OUSTS * max(waiting)
+        crowded = is_full and inner(weight, block.power) < _OUSTS * max(waiting)
         if faint or crowded or bins < _STRAY_SHARE * total(fresh):
             search.forget()
             return None

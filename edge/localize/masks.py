@@ -24,7 +24,7 @@ def share_of_blocks(blocks: Sequence[Block], track: Track, tracks: Sequence[Trac
 def divide_bins(coherences: np.ndarray) -> np.ndarray:
     """Among the sources, by how well each bin fits them: (sources, frames, bins)."""
     claims = np.exp((coherences - _BACKGROUND_COHERENCE) * _SHARPNESS)
-    return claims / (claims.sum(axis=0) + 1)
+    return claims / (np.add.reduce(claims) + 1)
 
 
 def audible(power: np.ndarray, floor: np.ndarray) -> np.ndarray:
@@ -35,7 +35,7 @@ def audible(power: np.ndarray, floor: np.ndarray) -> np.ndarray:
 def _coherence(block: Block, track: Track) -> np.ndarray:
     if not track.is_located and block.beam.microphones > 1:
         return np.full_like(block.power, _UNLOCATED_COHERENCE)
-    if track not in block.coherences:
+    if track.number not in block.coherences:
         steered = block.beam.steer(block.phasors, track.direction[None])
-        block.coherences[track] = steered.coherence[0]
-    return block.coherences[track]
+        block.coherences[track.number] = steered.coherence[0]
+    return block.coherences[track.number]

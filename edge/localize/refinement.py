@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.frontend.gcc import CROSS_BITS
 from edge.frontend.settings import BLOCK_FRAMES
-from edge.frontend.sums import ones, total
+from edge.frontend.sums import inner, ones, total
 from edge.localize.beam import Beam
 from edge.localize.block import Block
 from edge.localize.track import Step, Track
@@ -64,6 +64,7 @@ class Refinement:
             row[:] = cue
         self._counts = np.empty_like(self.cues[:3])
         self._outputs = np.zeros((len(self._output), len(self._totals)), np.float32)
+        self._weight, self._stride = self._outputs[:2].reshape(2, BLOCK_FRAMES, -1)
 
     def measure(self, track: Track, sighting: Sighting) -> Step:
         cues, outputs = self._fill_cues(sighting), self._outputs
@@ -71,7 +72,7 @@ class Refinement:
         [used] = (self._counts[2].ravel() > 0).nonzero()
         hidden = self._hidden.dot(cues.take(used, 1))
         outputs[:, used] = self._output.dot(np.maximum(hidden, 0, out=hidden))
-        weight, stride = outputs[:2].reshape(2, BLOCK_FRAMES, -1)
+        weight, stride = self._weight, self._stride
         np.exp(weight, out=weight)
         weight *= self._counts[2]
         weight *= sighting.fit
@@ -91,7 +92,7 @@ class Refinement:
             for aim, offset in zip(track.aim_seen, offsets, strict=True)
         ]
         counts = self._counts[2]
-        misfit = 1 - float(np.vdot(counts, sighting.coherence)) / (total(counts) + 1e-9)
+        misfit = 1 - inner(counts, sighting.coherence) / (total(counts) + 1e-9)
         return Step(position, information, blur / information, misfit)
 
     def _fill_cues(self, sighting: Sighting) -> np.ndarray:

@@ -3,13 +3,14 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from edge.frontend.noise_floor import MEMORY_BLOCKS, Background
 from edge.frontend.settings import BLOCK_FRAMES
-from edge.frontend.sums import ones, total
+from edge.frontend.sums import inner, ones, total
 from edge.localize.block import Block
 from edge.localize.motion import Motion
 from edge.localize.track_features import TrackFeatures
@@ -27,6 +28,7 @@ _AIM_SLACK_M = 0.003  # Of path across the array: a fifth of a radian at 4 kHz.
 _SUSTAINED = 0.5  # Of its power, in every frame. Lower also passes noise, and slow echo.
 _KEEP_NEW_POWER = 0.8  # Higher keeps a track's place through longer lulls.
 _PAUSE_MARGIN = 2.0  # Over one block's power, which is a noisy reading of the background.
+_numbers = count()
 
 
 class Step(NamedTuple):
@@ -51,6 +53,7 @@ class Track:
     def __init__(
         self, geometry: Geometry, direction: np.ndarray, before: Background, onset_frame: int
     ) -> None:
+        self.number = next(_numbers)
         self.found_with_rank = geometry.rank
         self.is_located = geometry.rank > 0  # If not, its direction means nothing.
         self.direction = self.reported = direction
@@ -95,7 +98,7 @@ class Track:
 
     def go_on_as(self, located: "Track") -> None:
         """A sound that had no direction has been found to have one."""
-        kept = {"onset_frame": self.onset_frame, "before": self.before}
+        kept = {"number": self.number, "onset_frame": self.onset_frame, "before": self.before}
         vars(self).update(vars(located) | kept | {"confirmed": True, "may_be_hum": False})
 
     def background(self, current: Background) -> Background:
@@ -134,7 +137,7 @@ class Track:
         self.silent_blocks, self.absence_blocks, self.offset_frame = 0, 0, block.end_frame
         self.power = total(power)
         self.loudest_power = max(self.loudest_power, self.power)
-        self.new_power = max(self.new_power, float(np.vdot(power * fit, block.fresh)))
+        self.new_power = max(self.new_power, inner(power * fit, block.fresh))
         return power
 
     def is_sustained(self, block: Block) -> bool:

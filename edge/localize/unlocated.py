@@ -6,7 +6,7 @@ import numpy as np
 
 from edge.frontend.noise_floor import Background
 from edge.frontend.settings import BLOCK_FRAMES
-from edge.frontend.sums import total
+from edge.frontend.sums import inner, total
 from edge.localize import hum
 from edge.localize.beam import Beam
 from edge.localize.block import Block
@@ -107,4 +107,4 @@ def _explains(track: Track, fit: np.ndarray, salient: np.ndarray) -> bool:
     """Whether it is a source, and what stands out in this block is its sound."""
     if track.silent_blocks or not track.has_passed:
         return False
-    return not track.is_steady or stands_out(float(np.vdot(salient, fit)), total(salient))
+    return not track.is_steady or stands_out(inner(salient, fit), total(salient))
