@@ -116,8 +116,10 @@ class AlsaSource(Source):
         if pcm.state() != alsaaudio.PCM_STATE_RUNNING or not 0 <= pcm.avail() < self._period:
             return
         # A plug-in clears its wake-up only when asked about it, so without asking this would spin.
-        ready = dict(self._poller.poll(_WAIT_S * 1000))
-        pcm.polldescriptors_revents([(fd, ready.get(fd, 0)) for fd, _ in self._descriptors])
+        ready = self._poller.poll(_WAIT_S * 1000)
+        if len(ready) < len(self._unready):  # ALSA wants an entry for each descriptor.
+            ready = list((self._unready | dict(ready)).items())
+        pcm.polldescriptors_revents(ready)
 
     def _backlog(self) -> bytes:
         """What else is already buffered, which would otherwise be counted as lost as well."""
@@ -165,9 +167,10 @@ class AlsaSource(Source):
             )
         self._set_mixer(info["card_no"])
         self._pcm, self._poller, self._period = pcm, select.poll(), info["period_size"]
-        self._descriptors = pcm.polldescriptors()
-        for descriptor, events in self._descriptors:
+        self._unready: dict[int, int] = {}
+        for descriptor, events in pcm.polldescriptors():
             self._poller.register(descriptor, events)
+            self._unready[descriptor] = 0
 
     def _set_mixer(self, card: int) -> None:
         """At every open, since a card that was unplugged has forgotten its settings."""

@@ -13,21 +13,27 @@ class SampleCheck:
     def __init__(self, array: Array) -> None:
         self._array, self._mender = array, Mender(_NAME)
         self.reset = self._mender.reset
-        self._accepted: object = None  # The type and channels of a stream seldom change.
+        self._form: object = None  # The latest samples' type and channels, which seldom change.
+        self._are_floats = False
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         """(samples, channels) of int16, int32 or finite floats. A refusal changes no state."""
         samples = np.asarray(samples)
-        if not samples.dtype.isnative:
-            samples = samples.astype(samples.dtype.newbyteorder("="))
-        samples = samples[:, None] if samples.ndim == 1 else samples
-        if (form := (samples.dtype, samples.shape[1:])) != self._accepted:
-            self._check_form(samples)
-            self._accepted = form
-        if samples.dtype.kind != "f":
+        if (samples.dtype, samples.shape[1:]) != self._form:
+            samples = self._accept(samples)
+        if not self._are_floats:
             return samples
         check_scale(samples, _NAME)
         return self._mender.mend(samples)
+
+    def _accept(self, samples: np.ndarray) -> np.ndarray:
+        if not samples.dtype.isnative:
+            samples = samples.astype(samples.dtype.newbyteorder("="))
+        samples = samples[:, None] if samples.ndim == 1 else samples
+        if (form := (samples.dtype, samples.shape[1:])) != self._form:
+            self._check_form(samples)
+            self._form, self._are_floats = form, samples.dtype.kind == "f"
+        return samples
 
     def _check_form(self, samples: np.ndarray) -> None:
         if samples.ndim != 2 or not (

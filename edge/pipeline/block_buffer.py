@@ -43,7 +43,7 @@ class BlockBuffer:
     def holds(self, samples: np.ndarray) -> bool:
         """Keep `samples` if they can wait. If not, it is time to `release`."""
         length = self._length + len(samples)
-        if not self._can_join(samples):
+        if self._parts and not self._can_join(samples):
             return False
         if length >= self._block_end:
             awake = not self._deadline or length >= self._block_end + self._block_samples
@@ -58,6 +58,8 @@ class BlockBuffer:
     def release(self, *latest: np.ndarray) -> list[np.ndarray]:
         """All that waited, then `latest`, in pieces that bound memory and stay in cache."""
         parts, rest, most = self._parts, [*latest], self._most_samples
+        if not parts and len(rest) == 1 and len(rest[0]) <= most:
+            return rest  # A card's block amid sound.
         if parts and rest and len(rest[0]) <= most and self._can_join(rest[0]):
             parts.append(rest.pop())
         runs = [np.concatenate(parts), *rest] if parts else rest
@@ -76,8 +78,8 @@ class BlockBuffer:
             self._gate_opened = False
 
     def _can_join(self, samples: np.ndarray) -> bool:
-        first = self._parts[0] if self._parts else samples
-        return first.dtype == samples.dtype and first.shape[1] == samples.shape[1]
+        first = self._parts[0]
+        return (first.dtype, first.shape[1]) == (samples.dtype, samples.shape[1])
 
     def _opens_gate(self, samples: np.ndarray) -> bool:
         assert self._energy_gate

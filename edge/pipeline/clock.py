@@ -23,7 +23,7 @@ class StreamClock:
     def read(self, samples: int, end_utc_s: float | None) -> None:
         self._samples += samples
         if end_utc_s is not None:
-            self.start_utc_s = end_utc_s - self.read_s
+            self.start_utc_s = end_utc_s - self._samples / self._rate_hz
         elif not self.start_utc_s:
             self.start_utc_s = time.time()
 

@@ -37,7 +37,10 @@ _EXTRAS_TRIES = 2  # So many connections may end with discovery unanswered.
 
 
 class Presence:
-    """`report` gives the status, and `changed` is called when `connection` has come or gone."""
+    """`report` gives the status as far as it can hold news, and `complete` adds the rest to that.
+
+    `changed` is called when `connection` has come or gone.
+    """
 
     def __init__(
         self,
@@ -46,11 +49,12 @@ class Presence:
         name: str,
         live: bool,
         report: Callable[[], dict[str, Any]],
+        complete: Callable[[dict[str, Any]], dict[str, Any]],
         changed: Callable[[], None],
         subscriptions: Mapping[str, Callable[[Incoming], None]],
     ) -> None:
         self._broker, self._live, self._report, self._changed = broker, live, report, changed
-        self._subscriptions = subscriptions
+        self._complete, self._subscriptions = complete, subscriptions
         self._status_topic = topics.topic(name, "status")
         self._availability_topic = topics.topic(name, "availability")
         # A device keeps its id, so that after a reboot its old connection's will cannot fire late.
@@ -158,7 +162,7 @@ class Presence:
                     looked_at = time.monotonic()
                     self._refresh(connection)
             if is_present:  # A clean disconnect does not fire the will.
-                self._tell(connection, self._report() | {"state": "stopped"})
+                self._tell(connection, self._complete(self._report()) | {"state": "stopped"})
                 self._retain(connection, self._availability_topic, b"offline")
             deadline = time.monotonic() + _GOODBYE_S
             while not (left := connection.is_idle) and time.monotonic() < deadline:
@@ -174,7 +178,7 @@ class Presence:
                 connection.subscribe(self._availability_topic, self._hear_of_ourselves, qos=0)
             connection.round_trip().add_done_callback(self._extras_answered)
 
-        self._extras_sent, self._read_back, status = {}, None, self._report()
+        self._extras_sent, self._read_back, status = {}, None, self._complete(self._report())
         # Some brokers hang up on a topic that they forbid. That must not stop the messages.
         self._extras_unanswered = (self._extras_unanswered + 1) % (_EXTRAS_TRIES + 1)
         self._sends_extras = bool(self._extras_unanswered)
@@ -194,7 +198,7 @@ class Presence:
             self._extras_sent = {}
         self._send_extras(connection)
         if is_due or is_contradicted or _news(status) != self._told:
-            self._tell(connection, status)
+            self._tell(connection, self._complete(status))
         is_unsure = not connection.retains or (self._live and self._read_back is None)
         if is_contradicted or (is_due and is_unsure):
             self._read_back = None

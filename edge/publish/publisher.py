@@ -54,6 +54,7 @@ class Publisher:
         topics: Topics,
         report: Callable[[list[str]], dict[str, Any]],
         *,
+        details: Callable[[], dict[str, Any]] = dict,
         home_assistant: DeviceEntities | None = None,
         stored: Callable[[Any], None] = lambda _: None,
         delivered: Callable[[bytes], None] = lambda _: None,
@@ -61,13 +62,14 @@ class Publisher:
         live: bool = True,
         give_way: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`report` makes the status, given the faults of delivery. No callback may wait.
+        """`report` makes the status, given the faults of delivery. It is watched for news, and
+        `details` are added only when it is sent. No callback may wait.
 
         While `give_way`, a backlog leaves most of the interpreter's time to other threads.
         """
         self.broker = load_broker(settings)
         self._topics, self._name, self._live = topics, settings.name, live
-        self._report, self._home_assistant = report, home_assistant
+        self._report, self._details, self._home_assistant = report, details, home_assistant
         self._stored, self._delivered, self._give_way = stored, delivered, give_way
         folder, quota_bytes = settings.state_folder / topics.outbox, settings.outbox_mb * 1e6
         self._outbox = Outbox(folder, quota_bytes, self._name, str(self.broker), live)
@@ -78,7 +80,14 @@ class Publisher:
         self._busy_since = math.inf
         self._flight = self._flight_for(self._outbox, self._wake)
         self._presence = Presence(
-            self.broker, topics, self._name, live, self._status, self._wake, subscriptions or {}
+            self.broker,
+            topics,
+            self._name,
+            live,
+            self._status,
+            self._complete,
+            self._wake,
+            subscriptions or {},
         )
         self.retain = self._presence.retain
         self._is_discovered = False
@@ -173,12 +182,15 @@ class Publisher:
         faults, connection = self.faults, self._presence.connection
         if not self._outbox.fault and self._outbox.disk_is_full():
             faults.append(f"{self._outbox.folder}: the disk is full")
-        status = self._report(faults) | {
+        return self._report(faults) | {
             "delivery": "confirmed" if connection and connection.confirms else "unconfirmed",
             "outbox_depth": self.waiting,
             "outbox_repairs": self._outbox.repairs,
             "dropped": self._all_dropped,
         }
+
+    def _complete(self, status: dict[str, Any]) -> dict[str, Any]:
+        status = status | self._details()
         if self._home_assistant and not self._is_discovered:
             self._is_discovered = True
             for topic, payload in self._home_assistant.discovery(status).items():

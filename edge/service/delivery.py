@@ -111,6 +111,7 @@ class Delivery:
             settings,
             DEVICE,
             lambda faults: status.report(*faults, *self._own_faults()),
+            details=status.details,
             home_assistant=entities,
             stored=self._print,
             delivered=upload.offer if upload else lambda _: None,

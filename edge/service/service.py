@@ -223,7 +223,7 @@ class Service:
                 each.send(message)
 
     def _heard(self, chunk: Chunk) -> None:
-        self._status.heard(chunk)
+        has_news = self._status.heard(chunk)
         if len(chunk.samples):
             self._systemd.feed_watchdog()
             if self._wants_tracks and self._delivery and self._listener:
@@ -232,7 +232,7 @@ class Service:
                 )
         for observer in self._observers:
             observer.heard(chunk)
-        if not self._status.is_dozing:
+        if has_news or not (self._delivery and self._delivery.live):
             self._report()
 
     def _report(self) -> None:

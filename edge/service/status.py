@@ -38,31 +38,32 @@ class Status:
         self._health: Health | None = None
         self._latencies_s: deque[float] = deque(maxlen=_LATENCIES_KEPT)
         self._heard_at = 0.0
-        self._lost_samples = self._unchecked_samples = 0
+        self._lost_samples = self._unchecked_samples = self._check_after_samples = 0
         self._model, self.classes = model.model, model.with_labels(settings.classes or ()).classes
         self.card_fault: str | None = None  # Until there is a source to ask.
-        self.is_dozing = False  # If so, the latest chunk brought no news.
 
     def opened(self, source: Source, listener: Listener) -> None:
         self._heard_at = time.monotonic()
         self._pipeline, self._health = (source, listener), None
+        self._check_after_samples = round(source.rate_hz * _HEALTH_S)
 
     def ended(self) -> None:
         self._check_health()
         self._heard_at = math.inf  # No chunk is due any more, however long delivery takes.
 
-    def heard(self, chunk: Chunk) -> None:
+    def heard(self, chunk: Chunk) -> bool:
+        """Returns whether the `condition` may have changed."""
+        samples, lost, end_utc_s, _ = chunk
         self._heard_at = time.monotonic()
-        self._lost_samples += chunk.lost_before
-        if chunk.end_utc_s:
-            self._latencies_s.append(time.time() - chunk.end_utc_s)
-        self._unchecked_samples += len(chunk.samples)
-        if not self._pipeline:
-            return
-        source, listener = self._pipeline
-        self.is_dozing = listener.is_dozing
-        if not self.is_dozing and self._unchecked_samples >= source.rate_hz * _HEALTH_S:
-            self._check_health()
+        if end_utc_s:
+            self._latencies_s.append(time.time() - end_utc_s)
+        self._unchecked_samples += len(samples)
+        if self._unchecked_samples >= self._check_after_samples and self._pipeline:
+            _, listener = self._pipeline
+            if not listener.is_dozing:
+                self._check_health()
+        self._lost_samples += lost
+        return bool(lost or not len(samples) or not self._unchecked_samples)
 
     def _check_health(self) -> None:
         if not self._pipeline:
@@ -93,23 +94,30 @@ class Status:
         return "degraded" if faults else "listening", faults
 
     def report(self, *other_faults: str) -> dict[str, Any]:
-        """docs/messages.md describes each field."""
+        """The fields whose change is news. docs/messages.md describes them."""
         source, listener = self._pipeline or (None, None)
         state, faults = self.condition(*other_faults)
-        health, latencies_s = self._health, list(self._latencies_s)
         return {
             "state": state,
             "faults": faults,
-            "time": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
             "clock_synchronised": is_synchronised(),
+            "backend": listener and listener.backend.name,
+            "ambiguity": self._health and self._health.ambiguity,
+            "overruns": source.overruns if source else 0,
+        }
+
+    def details(self) -> dict[str, Any]:
+        """The other fields, which are needed only when the status is sent."""
+        source, listener = self._pipeline or (None, None)
+        health, latencies_s = self._health, list(self._latencies_s)
+        return {
+            "time": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
             "version": _version(),
             "model": self._model,
             "classes": self.classes,
             **self._settings.model_dump(include={"heading_deg", "latitude", "longitude"}),
-            "backend": listener and listener.backend.name,
             "precision": listener and listener.backend.precision,
             "array": listener and listener.array.name,
-            "ambiguity": health and health.ambiguity,
             "mirror_axis_deg": _mirror_axis_deg(listener.array, _in_use(health))
             if listener
             else None,
@@ -117,7 +125,6 @@ class Status:
                 vars(each) | {"level_db": round(each.level_db, 1)}
                 for each in (health.microphones if health else ())
             ],
-            "overruns": source.overruns if source else 0,
             "lost_s": round(self._lost_samples / source.rate_hz, 3) if source else 0,
             "latency_ms": {
                 "median": round(median(latencies_s) * 1000, 1),

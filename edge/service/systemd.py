@@ -6,6 +6,10 @@ import socket
 import time
 from contextlib import suppress
 
+_PINGS = (
+    8  # In each of the watchdog's periods. Fewer cost less, and let it fire after less silence.
+)
+
 
 class Notifier:
     """Does nothing outside a unit of `Type=notify`."""
@@ -14,8 +18,7 @@ class Notifier:
         address = os.environ.get("NOTIFY_SOCKET", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address
         self.is_listening = bool(address)
-        # Any number of pings will do, so long as one comes in each period.
-        self._interval_s = min(int(os.environ.get("WATCHDOG_USEC") or 4e6) / 4e6, 1.0)
+        self._interval_s = int(os.environ.get("WATCHDOG_USEC") or 8e6) / 1e6 / _PINGS
         self._fed_at, self._described = -math.inf, ""
 
     def describe(self, text: str) -> None:
