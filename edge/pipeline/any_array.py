@@ -36,7 +36,6 @@ class AnyArrayDetector:
     ) -> None:
         self._frames, self._stage_done = 0, stage_done
         self.activities: dict[Track, np.ndarray] = {}
-        self.audio: dict[Track, np.ndarray] = {}
         self.tracker = Tracker(geometry, description.front_end, source_rate_hz)
         self.separator = Separator(geometry, description.front_end) if separate or tagging else None
         self.tagging = tagging
@@ -44,6 +43,12 @@ class AnyArrayDetector:
         self.segmenter = Segmenter(description, clock)
         self._geometry = geometry
         self._some_microphones: tuple[int, ...] | None = None
+
+    @property
+    def audio(self) -> dict[Track, np.ndarray]:
+        if not self.separator:
+            return {}
+        return {track: self.separator.audio(track)[-1] for track in self.activities}
 
     @property
     def idle_blocks(self) -> float:
@@ -69,7 +74,7 @@ class AnyArrayDetector:
             tracks = self.tracker.sources
             self._stage_done("localise")
             if self.separator:
-                self.audio = self.separator.update(block, tracks)
+                self.separator.update(block, tracks)
                 self._stage_done("separate")
             self.activities = self.classifier.update(block, tracks)
             self._stage_done("naming_features")

@@ -21,17 +21,20 @@ class Mvdr:
         self._whitening = whitening
         self._steer(direction)
         bins, channels = self._wave.shape
-        self._covariances = np.zeros((bins, 2, channels, channels), np.complex64)  # S and N.
+        self._covariances = np.zeros((2, bins, channels, channels), np.complex64)  # S and N.
         self._unfitted: list[tuple[np.ndarray, np.ndarray]] = []
         self._waiting_frames = self._due_frames = 0
 
+    def has_turned(self, direction: np.ndarray) -> bool:
+        return bool(direction.dot(self._direction) < _AIM_COSINE)
+
     def aim(self, direction: np.ndarray) -> None:
         """What was learnt fades, as far as each bin can tell that the source has moved."""
-        if direction.dot(self._direction) < _AIM_COSINE:
+        if self.has_turned(direction):
             before = self._wave
             self._steer(direction)
             turn = np.arccos(np.abs((before.conj() * self._wave).sum(axis=1)).clip(0, 1))
-            self._covariances *= np.exp(-_TURN_FORGETS * turn)[:, None, None, None]
+            self._covariances *= np.exp(-_TURN_FORGETS * turn)[:, None, None]
 
     def matched_power(self, whitened: np.ndarray) -> np.ndarray:
         """(frames, bins): the power that a plane wave from the source would explain."""
@@ -55,15 +58,16 @@ class Mvdr:
     def _fit(self) -> None:
         whitened, mask = (np.concatenate(each) for each in zip(*self._unfitted, strict=True))
         self._unfitted, self._waiting_frames = [], 0
-        frames, channels, bins = whitened.shape
-        by_bin = np.ascontiguousarray(whitened.transpose(2, 1, 0))
-        weighted = by_bin[:, None] * np.stack([mask.T, 1 - mask.T], axis=1)[:, :, None]
-        latest = weighted.reshape(bins, -1, frames) @ by_bin.conj().transpose(0, 2, 1)
+        frames, channels, _ = whitened.shape
+        by_bin = np.ascontiguousarray(whitened.T)
+        conjugate = by_bin.conj().transpose(0, 2, 1)
+        own_part = by_bin * np.ascontiguousarray(mask.T, np.complex64)[:, None]
         self._covariances *= _KEEP**frames
-        self._covariances += latest.reshape(self._covariances.shape)
-        own, rest = self._covariances[:, 0], self._covariances[:, 1]
+        own, rest = self._covariances
+        own += own_part @ conjugate
+        rest += np.subtract(by_bin, own_part, out=own_part) @ conjugate
         # Loading is by the power of both, which keeps the quotient within float32.
-        power = np.einsum("fkii->f", self._covariances).real / channels + _TINY
+        power = np.einsum("kfii->f", self._covariances).real / channels + _TINY
         loading = np.eye(channels, dtype="f") * (_LOADING * power)[:, None, None]
         ratio = np.linalg.solve(rest + loading, own + loading * _LOADING)
         weights = np.einsum("fij,fj->if", ratio, self._beam) / np.einsum("fii->f", ratio)

@@ -6,7 +6,7 @@ the differences, so that directions can be told apart there too.
 
 import numpy as np
 
-from edge.frontend.settings import FrontEndSettings
+from edge.frontend.settings import BLOCK_FRAMES, FrontEndSettings
 from edge.frontend.stft import Spectra
 from firmware_config.geometry import Geometry
 
@@ -36,9 +36,13 @@ class Whitening:
 
     def __call__(self, spectra: Spectra) -> np.ndarray:
         """complex64 (frames, channels, bins), with samples at +-1."""
-        parts = spectra.mantissa.take(self._used, 1).view(float).astype(np.float32)
+        parts = spectra.mantissa.view(float).astype(np.float32).take(self._used, 1)
         parts = np.ldexp(parts, spectra.exponent[:, None, None], out=parts)
-        return np.einsum("ijf,tjf->tif", self._by_part, parts, order="C").view(np.complex64)
+        whitened = np.empty_like(parts)
+        for start in range(0, len(parts), BLOCK_FRAMES):  # So that the products stay in cache.
+            block = slice(start, start + BLOCK_FRAMES)
+            np.add.reduce(self._by_part * parts[block, None], 2, out=whitened[block])
+        return whitened.view(np.complex64)
 
     def steer(self, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A plane wave as whitened, at unit length, and the delay-and-sum beam at it.
