@@ -48,7 +48,9 @@ class AnyArrayDetector:
     def audio(self) -> dict[Track, np.ndarray]:
         if not self.separator:
             return {}
-        return {track: self.separator.audio(track)[-1] for track in self.activities}
+        audio = {track: self.separator.audio(track)[-1] for track in self.activities}
+        self._stage_done("separate")
+        return audio
 
     @property
     def idle_blocks(self) -> float:

@@ -73,6 +73,8 @@ class Listener:
         else:
             self.bundle = model if isinstance(model, Bundle) else load_bundle(model)
             description, opened = self.bundle.manifest, None
+        if isinstance(clips, str | Path):
+            raise EdgeError(f"{clips}: give clips an edge.clips.folder.ClipFolder, not a path")
         description = description.with_labels(classes or ()).with_thresholds(thresholds or {})
         if description.fixed_array and (tracks or separate or clips):
             raise EdgeError(

@@ -137,6 +137,7 @@ def test_wrong_samples_are_refused(samples, cause):
         ({"sample_rate_hz": 44101}, "44101 Hz"),
         ({"sample_rate_hz": 0}, "0 Hz"),
         ({"backend": "cuda"}, "not one of"),
+        ({"clips": "folder"}, "ClipFolder"),
     ],
 )
 def test_wrong_options_are_refused(options, cause):

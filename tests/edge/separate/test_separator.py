@@ -3,10 +3,14 @@ import pytest
 from scipy.signal import resample_poly
 
 from edge import EdgeError, Listener
-from edge.frontend.settings import FrontEndSettings
+from edge.frontend.settings import BLOCK_FRAMES, FrontEndSettings
+from edge.frontend.stream import SpectrumStream
+from edge.localize.block import split_blocks
+from edge.localize.tracker import Tracker
 from edge.separate.overlap_add import OverlapAdd
+from edge.separate.separator import Separator
 from firmware_config.array_file import load_array
-from firmware_config.geometry import unit_vector
+from firmware_config.geometry import Geometry, unit_vector
 from tests.support.events import DRY, SQUARE, array_of, noise_burst, one_burst
 from tests.support.voice import voice
 from tools.scenes import Source, render
@@ -114,3 +118,23 @@ def test_overlap_add_undoes_the_transform(size, hop):
     inverse = OverlapAdd(FrontEndSettings(fft_samples=size, hop_samples=hop))
     again = np.concatenate([inverse(each) for each in np.array_split(spectrum, 20)])
     assert again == pytest.approx(samples[size - hop : len(frames) * hop], abs=1e-5)
+
+
+def test_audio_that_is_asked_for_now_and_then_is_that_of_every_block():
+    sounds = [Source(noise_burst(4), 1, 0, speed_deg_s=20), Source(noise_burst(seed=1), 2.5, -120)]
+    blocks = np.split(render(SQUARE, sounds, 6.4, DRY), 100)
+    settings, geometry = FrontEndSettings(), Geometry(array_of(SQUARE))
+    stream = SpectrumStream(settings, geometry.array, 16000, BLOCK_FRAMES)
+    tracker, compared = Tracker(geometry, settings, 16000), 0
+    eager, late = Separator(geometry, settings), Separator(geometry, settings)
+    for number, samples in enumerate(blocks):
+        [block] = split_blocks(stream.process(samples), tracker.beam.to_phasors)
+        tracker.update(block)
+        eager.update(block, tracker.sources)
+        late.update(block, tracker.sources)
+        for track in tracker.sources:
+            expected = np.concatenate(eager.audio(track))
+            if number % 7 == 0:
+                assert np.concatenate(late.audio(track)) == pytest.approx(expected, abs=1e-5)
+                compared += 1
+    assert compared > 10

@@ -110,7 +110,7 @@ def test_a_read_that_never_returns_shows_in_the_status_but_a_slow_exit_does_not(
         source.live, notes = True, status.Status(settings, service.bundle.manifest)
         notes.opened(source, listener)
         notes.heard(Chunk(np.empty((0, 4)), lost_before=8000))
-        assert (notes.report()["state"], notes.report()["lost_s"]) == ("listening", 0.5)
+        assert (notes.report()["state"], notes.details()["lost_s"]) == ("listening", 0.5)
         monkeypatch.setattr(status, "_STUCK_S", 0)
         assert notes.report()["state"] == "no_audio"
         notes.ended()
