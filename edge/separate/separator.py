@@ -51,6 +51,8 @@ class Separator:
     and the silence at a track's end is often never asked for.
     """
 
+    _filters: dict[Track, Mvdr]
+
     def __init__(self, geometry: Geometry, settings: FrontEndSettings) -> None:
         self._settings, self._lead_frames = settings, ceil(LEAD_S / settings.hop_s) + 1
         self._history: deque[Spectra] = deque(maxlen=_blocks_in(_HISTORY_S, settings))
@@ -68,7 +70,7 @@ class Separator:
 
     def reset(self) -> None:
         self._history.clear()
-        self._filters: dict[Track, Mvdr] = {}
+        self._filters = {}
         self._audio: dict[Track, _TrackAudio] = {}
         self._waiting = 0  # So many of the history's last blocks are not separated yet.
 
