@@ -4,7 +4,7 @@ import numpy as np
 
 from edge.inference.manifest import ModelDescription
 
-_KEEP = 0.5  # Higher ignores more one-step flukes, and names a sound later.
+KEEP = 0.5  # Higher ignores more one-step flukes, and names a sound later.
 _PRESENT = 0.25
 _MOST_HELD_STEPS = 10  # Fewer end an event sooner, and leave less time to hear a class again.
 
@@ -36,7 +36,7 @@ class MovingAverage:
         return self._held_steps == _MOST_HELD_STEPS
 
     def add(self, scores: np.ndarray) -> None:
-        activity = self.activity = scores + (self.activity - scores) * _KEEP
+        activity = self.activity = scores + (self.activity - scores) * KEEP
         self._named.update((activity >= self._thresholds).nonzero()[0].tolist())
         is_held = activity[-1] > _PRESENT and any(activity[each] > _PRESENT for each in self._named)
         self._held_steps = self._held_steps % _MOST_HELD_STEPS + bool(is_held)

@@ -15,6 +15,7 @@ from tools.recipes.starter_thresholds import starter_thresholds
 from train.clips.examples import Teacher
 from train.clips.hard_negatives import hard_negatives
 from train.clips.library import Library
+from train.clips.start import read_start
 from train.clips.task import Distillation
 from train.clips.training import Job, train_network
 from train.run import load_run
@@ -32,7 +33,7 @@ def train_stage(job: Job, yamnet_file: bytes) -> None:
 
 
 def second_stage(first: Job, out: Path, minutes: float) -> Job:
-    """From scratch again, but with more of whatever the `first` run takes for an alarm.
+    """Go on from the `first` run, with more of whatever it takes for an alarm.
 
     Some classes have so few clips that none can be spared, so it learns the held-out ones too.
     Held-out sounds of no class stay apart, to set the thresholds.
@@ -43,7 +44,7 @@ def second_stage(first: Job, out: Path, minutes: float) -> Job:
     pairs = zip(training.folders[:-1], first.held_out.folders, strict=False)
     folders = [*(by_source([*chain(*own, *held)]) for own, held in pairs), training.folders[-1]]
     training = replace(training, folders=folders, hard_negatives=hard)
-    return Job(training, first.held_out, out, None, minutes, seed=1)
+    return Job(training, first.held_out, out, read_start(str(first.out)), minutes, seed=1)
 
 
 def export_starter(folder: Path, held_out: Library, out: Path) -> None:

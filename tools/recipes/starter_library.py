@@ -20,10 +20,10 @@ BACKGROUNDS = ("ambience", "ambience_voices", "music")
 # A listener too takes some explosions for shots, and a cry may have slipped past the screening.
 _LIKE_A_CLASS = ("explosion/*", "ambience_voices/raw_cries_*")
 # Short and varied classes need more examples, and those with few clips are soon worn out.
-_EMPHASIS = {"gunshot": 2.4, "siren": 1.7, "chainsaw": 1.4, "glass_break": 1.4, "baby_cry": 1.3}
+_EMPHASIS = {"gunshot": 2.4, "siren": 1.9, "chainsaw": 1.6, "glass_break": 1.6, "baby_cry": 1.4}
 _EMPHASIS |= {
     "dog": 1.2,
-    "cough": 1.2,
+    "cough": 1.0,
     "phone": 0.7,
     "smoke_alarm": 0.6,
     "drone": 0.5,

@@ -14,7 +14,7 @@ from train.clips.examples import Examples, Lesson, Teacher
 from train.clips.library import Library
 from train.clips.vary import vary
 
-_POOL = 12000  # About 600 MB. A larger one spreads an example's uses further apart.
+_BESIDE_SHARE = 0.4  # More keeps a much-used example fresh, and leaves fewer clean ones.
 
 
 class Batch(NamedTuple):
@@ -30,6 +30,11 @@ class Batch(NamedTuple):
     embeddings: torch.Tensor
 
 
+class Reuse(NamedTuple):
+    uses: int
+    pool: int  # Examples of about 50 kB. More spread an example's uses further apart.
+
+
 class Batches(IterableDataset[Batch]):
     def __init__(
         self,
@@ -38,11 +43,11 @@ class Batches(IterableDataset[Batch]):
         seed: list[int],
         *,
         steps: int,
-        uses: int,
+        reuse: Reuse,
         open_teacher: Callable[[], Teacher] | None = None,
     ) -> None:
         self._library, self._description, self._open_teacher = library, description, open_teacher
-        self._seed, self._steps, self._uses = seed, steps, uses
+        self._seed, self._steps, self._reuse = seed, steps, reuse
 
     def __iter__(self) -> Iterator[Batch]:
         worker = get_worker_info()
@@ -57,13 +62,18 @@ class Batches(IterableDataset[Batch]):
             self._open_teacher and self._open_teacher(),
         )
         examples = Examples(self._library, self._description, seed, teacher=teacher)
-        pool: deque[Lesson] = deque(maxlen=_POOL)
+        pool: deque[Lesson] = deque(maxlen=self._reuse.pool)
+        unnamed: deque[Lesson] = deque(maxlen=self._reuse.pool // 8)
         while True:
             pool.append(examples.lesson())
+            if not pool[-1].active[:, :-1].any():
+                unnamed.append(pool[-1])
             # While the pool is small, so many uses would wear its first examples out.
-            uses = 1 + min(self._uses - 1, int(len(pool) ** 0.3))
+            uses = 1 + min(self._reuse.uses - 1, int(len(pool) ** 0.3))
             for index in (-1, *rng.integers(len(pool), size=uses - 1)):
-                yield vary(pool[index], rng)
+                has_rival = unnamed and rng.random() < _BESIDE_SHARE
+                rival = unnamed[rng.integers(len(unnamed))] if has_rival else None
+                yield vary(pool[index], rng, rival)
 
 
 def pack(lessons: Iterator[Lesson], description: ModelDescription, size: int) -> Batch:

@@ -25,7 +25,7 @@ from train.sets.clip import Clip
 # From windows of a track's dry sound, to the embeddings that the network is taught to predict.
 Teacher = Callable[[list[np.ndarray]], np.ndarray]
 
-_TEACHER_STEPS = 7  # More often teaches more for each example, and renders slower.
+_TEACHER_STEPS = 10  # More often teaches more for each example, and renders slower.
 _LEAD_FRAMES = 16  # Before the track's first step. The noise floor is taken from them.
 _PLACEMENTS, _NEW_PLACEMENT_SHARE = 32, 0.03
 _FFT_GRAIN = 8192  # With few sizes, a response's spectrum is used again.

@@ -15,8 +15,8 @@ _UNKNOWN_SHARE = 0.32  # More gives fewer false names, and leaves less time for 
 _WARPED_SHARE = 0.03
 _OCTAVES, _UNKNOWN_OCTAVES = 0.33, 0.6
 _ELSEWHERE_SHARE = 0.35
-_ALONE_SHARE, _BACKGROUND_ONLY_SHARE = 0.58, 0.1  # The rest is a sound over a background.
-_FOLLOWED_SHARE = 0.2
+_ALONE_SHARE, _BACKGROUND_ONLY_SHARE = 0.58, 0.12  # The rest is a sound over a background.
+_FOLLOWED_SHARE, _OUTLASTED_SHARE = 0.2, 0.15
 _LONGEST_SOUND_SHARE = 0.65  # Of the longest example.
 _HANG_STEPS, _FREE_STEPS = 2, 2  # After a sound its class stays on, and may then fall as it likes.
 _FIRST_WEIGHTS = (0.1, 0.4, 0.8)  # A sound cannot be told from its first steps.
@@ -131,11 +131,16 @@ class Mixtures:
 
     def _over_a_background(self) -> Mixture:
         rng, label = self._rng, self._draw_label()
-        start_steps = rng.uniform(0, 1) if rng.random() < 0.25 else rng.uniform(3, 14)
+        is_outlasted = rng.random() < _OUTLASTED_SHARE  # The background begins during the sound.
+        is_first = is_outlasted or rng.random() < 0.2
+        start_steps = rng.uniform(0, 1) if is_first else rng.uniform(3, 14)
         sound = Sound(self._sound(label), int(start_steps * self._step), label)
-        mixture = self._mixture([sound], rng.uniform(3, 10))
+        mixture = self._mixture([sound], rng.uniform(3, 14 if is_first else 10))
         level_db = -rng.uniform(2, 26)
         mixture.background = self._background(mixture.steps, level_db)
+        if is_outlasted:
+            late = int(rng.uniform(0.3, 1) * min(sound.stop, (mixture.steps - 1) * self._step))
+            mixture.background = mixture.background._replace(start=late)
         if rng.random() < 0.4:
             mixture.rival = self._background(mixture.steps, level_db + rng.uniform(-10, 2))
         return mixture

@@ -1,8 +1,9 @@
 """The any-array model: one track's class activity from its log-mel, a step at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from itertools import count
 from math import prod
-from typing import Annotated
+from typing import Annotated, cast
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field
@@ -61,9 +62,11 @@ class CausalConvolution(nn.Module):
 
     def forward(self, maps: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         past, last = past.reshape(-1, *self.past_shape), maps[:, :, -self.past_shape[1] :]
-        if self.training:  # Far faster in this layout, which `cat` keeps only if both have it.
-            past, maps = (each.to(memory_format=torch.channels_last) for each in (past, maps))
         return self.layers(torch.cat([past, maps], dim=2)), last.flatten(1)
+
+    def from_rest(self, maps: Tensor) -> Tensor:
+        """With a past of zeros. Unlike `cat`, `pad` keeps the faster channels-last layout."""
+        return self.layers(nn.functional.pad(maps, (0, 0, self.past_shape[1], 0)))
 
 
 class Causal(Network):
@@ -104,7 +107,12 @@ class Causal(Network):
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """(batch, 2, frames, bands) to logits (batch, steps, classes + 1) and the next state."""
         *pasts, memory = state.split(self._state_sizes, dim=1)
-        steps, pasts = self._encode(features, iter(pasts), torch.relu)
+
+        def convolve(index: int, maps: Tensor) -> Tensor:
+            maps, pasts[index] = self.convolutions[index](maps, pasts[index])
+            return maps
+
+        steps = self._encode(features, convolve, torch.relu)
         steps, memory = self.gru(steps, memory.unsqueeze(0).contiguous())
         return self.head(steps), torch.cat([*pasts, memory.squeeze(0)], dim=1)
 
@@ -117,32 +125,36 @@ class Causal(Network):
         chosen = outputs.detach()[torch.randint(len(outputs), rows.shape)]
         self.replay[rows] = (chosen.float() * 127).round().to(torch.int8)
 
-    def embed_packed(self, features: Tensor, heard: Tensor, places: Tensor) -> Tensor:
+    def embed_packed(
+        self, features: Tensor, heard: Tensor, places: Tensor, memory: Tensor | None = None
+    ) -> Tensor:
         """For training: examples laid end to end, (2, frames, bands), so that none is padded.
 
         Between two lies a step of zeros that is not `heard`, which stands for the initial state.
-        `places`, (examples, steps), says where each example's steps lie. Returns the GRU's output.
+        `places`, (examples, steps), says where each example's steps lie. Returns the GRU's output,
+        which starts from `memory`, (examples, units).
         """
 
         def activate(maps: Tensor) -> Tensor:
             return maps.relu() * heard.repeat_interleave(maps.shape[2] // len(heard))[:, None]
 
-        *pasts, _ = self.initial_state().split(self._state_sizes, dim=1)
-        steps, _ = self._encode(features[None], iter(pasts), activate)
-        return self.gru(steps[0, places])[0]
+        def convolve(index: int, maps: Tensor) -> Tensor:
+            return cast(CausalConvolution, self.convolutions[index]).from_rest(maps)
+
+        maps = features[None].contiguous(memory_format=torch.channels_last)
+        steps = self._encode(maps, convolve, activate)[0, places]
+        return self.gru(steps, None if memory is None else memory[None].to(steps.dtype))[0]
 
     def _encode(
-        self, maps: Tensor, pasts: Iterator[Tensor], activate: Callable[[Tensor], Tensor]
-    ) -> tuple[Tensor, list[Tensor]]:
-        convolutions, next_pasts = iter(self.convolutions), []
-
-        def convolve(maps: Tensor) -> Tensor:
-            maps, past = next(convolutions)(maps, next(pasts))
-            next_pasts.append(past)
-            return maps
-
+        self,
+        maps: Tensor,
+        convolve: Callable[[int, Tensor], Tensor],
+        activate: Callable[[Tensor], Tensor],
+    ) -> Tensor:
+        indices = count()
         for residual in self._residual:
-            maps = activate(convolve(maps))
+            maps = activate(convolve(next(indices), maps))
             if residual:
-                maps = activate(maps + convolve(activate(convolve(maps))))
-        return self.embed(maps.transpose(1, 2).flatten(2)), next_pasts
+                inner = activate(convolve(next(indices), maps))
+                maps = activate(maps + convolve(next(indices), inner))
+        return self.embed(maps.transpose(1, 2).flatten(2))
