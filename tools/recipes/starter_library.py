@@ -1,5 +1,6 @@
 """The corpus as the starter learns from it."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -65,10 +66,15 @@ def _read_folder(folder: Path) -> list[Clip]:
     return [replace(each, samples=each.samples.astype(np.float16)) for each in clips if each]
 
 
+def source_of(path: Path) -> str:
+    """The corpus names a file <source>_<recording>-<digest>, and numbers its pieces."""
+    return re.sub(r"_[^_]*-[0-9a-f]{8}(_\d+)?$", "", path.stem)
+
+
 def by_source(clips: list[Clip]) -> list[list[Clip]]:
     groups = defaultdict(list)
     for clip in clips:
-        groups[clip.path and clip.path.name.partition("_")[0]].append(clip)
+        groups[clip.path and source_of(clip.path)].append(clip)
     return list(groups.values())
 
 

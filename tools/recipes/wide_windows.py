@@ -1,6 +1,5 @@
 """Embed windows of the corpus's clips, mixed as a track would hear them, for the wide head."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +10,7 @@ import soundfile
 
 from edge.classify.tagger_features import RATE_HZ
 from edge.events.message import ALARMS
+from tools.recipes.starter_library import source_of
 from tools.recipes.wide_classes import LABELS
 from train.cores import on_all_cores
 from train.sets.clip import make_clip
@@ -59,16 +59,12 @@ def joined(parts: Iterable[Windows]) -> Windows:
     return Windows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _source(clip_name: str) -> str:
-    return re.sub(r"_[^_]*-[0-9a-f]{8}(_\d+)?$", "", clip_name)
-
-
 def _draws(folder: Path, windows: int) -> list[tuple[Path, int]]:
     """How many windows each clip gives. Long clips, and those of a small source, give more."""
     paths, name = sorted(folder.glob("*.wav")), folder.name
     factor = _ALARM_FACTOR if name in ALARMS else _AMBIENCE_FACTOR if name == "ambience" else 1
-    sources = Counter(_source(path.stem) for path in paths)
-    shares = np.sqrt([path.stat().st_size / sources[_source(path.stem)] for path in paths])
+    sources = Counter(map(source_of, paths))
+    shares = np.sqrt([path.stat().st_size / sources[source_of(path)] for path in paths])
     total = round(windows * factor * min(len(paths), _MOST_CLIPS) ** 0.5)
     counts = np.random.default_rng(0).multinomial(total, shares / shares.sum())
     return [(path, count) for path, count in zip(paths, counts, strict=True) if count]

@@ -12,6 +12,7 @@ import torch
 from edge.frontend.settings import FrontEndSettings
 from edge.inference.manifest import ModelDescription, Normalisation
 from firmware_config.errors import EdgeError
+from train.clips import FALSE_PER_HOUR
 from train.clips.batches import pack
 from train.clips.examples import Examples
 from train.clips.head import train_head
@@ -52,7 +53,7 @@ class Job:
     seed: int = 0
     fold: int | None = None
     background: Sequence[np.ndarray] = ()  # Held out, to set thresholds by.
-    false_per_hour: float = 3.0  # On the held-out background, for the new classes together.
+    false_per_hour: float = FALSE_PER_HOUR  # On that background, for the new classes together.
 
 
 def train_network(job: Job, distillation: Distillation | None = None) -> dict[str, Any]:

@@ -45,8 +45,8 @@ def train_head(
     keep_classes: bool,
     minutes: float | None,
     seed: int,
-    background: Sequence[np.ndarray] = (),
-    false_per_hour: float = 3.0,
+    background: Sequence[np.ndarray],
+    false_per_hour: float,
 ) -> dict[str, Any]:
     """Train into `out`. With no class to teach, the start's classes are kept.
 

@@ -44,9 +44,9 @@ class Surroundings:
             dry = replayed(degrade(dry, rng), speed, rng, RATE_HZ)
         echo = fft.irfft(fft.rfft(dry, _SIZE) * self._echoes[rng.integers(len(self._echoes))])
         direct, rest = dry[-WINDOW_SAMPLES:], echo[: len(dry)][-WINDOW_SAMPLES:]
-        rest *= _gain(rng, -18, 4)
+        rest *= _gain(rng, -15, 6)
         level = _loud_level(direct + rest)
-        rest += _piece(self._noises, rng) * level * _gain(rng, -45, -10)
+        rest += _piece(self._noises, rng) * level * _gain(rng, -35, -2)
         if self._backgrounds and rng.random() < _BACKGROUND_SHARE:
             rest += _piece(self._backgrounds, rng) * level * _gain(rng, -25, -3)
         is_filtered = rng.random() < _FILTERED_SHARE
@@ -107,6 +107,6 @@ def _post_filtered(direct: np.ndarray, rest: np.ndarray, rng: Generator) -> np.n
     )
     power = np.square(np.abs(own)) + 1e-20
     rival = np.square(np.abs(other)) * rng.standard_exponential(own.shape, np.float32)
-    gains = np.sqrt(power / (power + rival * _gain(rng, -12, 6))).clip(_LEAST_GAIN)
+    gains = np.sqrt(power / (power + rival * _gain(rng, -24, 6))).clip(_LEAST_GAIN)
     frames = fft.irfft((own + other) * gains) * _SINE
     return (frames[1:, :hop] + frames[:-1, hop:]).ravel()[:WINDOW_SAMPLES]
