@@ -7,6 +7,7 @@ from numpy.random import Generator
 from scipy import fft
 
 from edge.classify.tagger_features import RATE_HZ, WINDOW_SAMPLES
+from edge.separate.separator import odds_against_echo, post_filter
 from train.clips.augment import degrade, excerpt, replayed, smooth_curve
 from train.sets.clip import Clip
 
@@ -18,12 +19,12 @@ _LONGEST_SAMPLES = 3 * RATE_HZ
 _DIRECT = 48  # The samples of a room's response that are its direct sound.
 _MADE_UP = 128  # Noises, and echoes.
 _BACKGROUND_SHARE = 0.6
-_FILTERED_SHARE = 0.7  # The rest are as from one microphone, or a track with no direction.
+_FILTERED_SHARE = 0.85  # The rest are as from one microphone, or a track with no direction.
 _SPEED = 0.12  # The most, as a natural logarithm. More varies pitch, and blurs similar classes.
 _HELD_ENERGY = 0.25  # A window holds this much of what the best one does. Less admits mere tails.
 _FRAME = 512
 _SINE = np.sin(np.pi * np.arange(_FRAME) / _FRAME).astype(np.float32)
-_LEAST_GAIN = 0.3  # As in the separator's post-filter.
+_NEW_TRACK_SHARE = 0.65  # The rest of the sounds come on a track that is already open.
 
 
 class Surroundings:
@@ -44,9 +45,9 @@ class Surroundings:
             dry = replayed(degrade(dry, rng), speed, rng, RATE_HZ)
         echo = fft.irfft(fft.rfft(dry, _SIZE) * self._echoes[rng.integers(len(self._echoes))])
         direct, rest = dry[-WINDOW_SAMPLES:], echo[: len(dry)][-WINDOW_SAMPLES:]
-        rest *= _gain(rng, -15, 6)
+        rest *= _gain(rng, -18, 4)
         level = _loud_level(direct + rest)
-        rest += _piece(self._noises, rng) * level * _gain(rng, -35, -2)
+        rest += _piece(self._noises, rng) * level * _gain(rng, -40, -6)
         if self._backgrounds and rng.random() < _BACKGROUND_SHARE:
             rest += _piece(self._backgrounds, rng) * level * _gain(rng, -25, -3)
         is_filtered = rng.random() < _FILTERED_SHARE
@@ -99,14 +100,20 @@ def _decaying_noise(rng: Generator) -> np.ndarray:
 
 
 def _post_filtered(direct: np.ndarray, rest: np.ndarray, rng: Generator) -> np.ndarray:
-    """As in the separator, bins are dimmed by a mask that knows the direct sound only roughly."""
+    """The separator's mask lets noise through at random, but only from the track's onset on.
+
+    Neighbouring bins of the `rest` stand for what the array hears of it from other directions.
+    """
     hop = _FRAME // 2
     padded = np.pad([direct, rest], ((0, 0), (hop, _FRAME))).astype(np.float32)
     own, other = fft.rfft(
         np.lib.stride_tricks.sliding_window_view(padded, _FRAME, 1)[:, ::hop] * _SINE
     )
-    power = np.square(np.abs(own)) + 1e-20
-    rival = np.square(np.abs(other)) * rng.standard_exponential(own.shape, np.float32)
-    gains = np.sqrt(power / (power + rival * _gain(rng, -24, 6))).clip(_LEAST_GAIN)
-    frames = fft.irfft((own + other) * gains) * _SINE
+    power, spread = np.square(np.abs(own + other)) + 1e-20, np.square(np.abs(other))
+    elsewhere = sum(np.roll(spread, bins, 1) for bins in (2, -2, 4, -4)[: rng.integers(2, 5)])
+    odds = odds_against_echo(power / (power + elsewhere))
+    if rng.random() < _NEW_TRACK_SHARE:
+        level = np.linalg.norm(own, axis=1)
+        odds[: np.argmax(level > level.max() / 30)] = 0
+    frames = fft.irfft((own + other) * post_filter(odds / (1 + odds))) * _SINE
     return (frames[1:, :hop] + frames[:-1, hop:]).ravel()[:WINDOW_SAMPLES]
