@@ -21,22 +21,23 @@ BACKGROUNDS = ("ambience", "ambience_voices", "music")
 # A listener too takes some explosions for shots, and a cry may have slipped past the screening.
 _LIKE_A_CLASS = ("explosion/*", "ambience_voices/raw_cries_*")
 # Short and varied classes need more examples, and those with few clips are soon worn out.
-_EMPHASIS = {"gunshot": 2.4, "siren": 1.9, "chainsaw": 1.6, "glass_break": 1.6, "baby_cry": 1.4}
-_EMPHASIS |= {
-    "dog": 1.2,
-    "cough": 1.0,
-    "phone": 0.7,
-    "smoke_alarm": 0.6,
-    "drone": 0.5,
-    "scream": 0.5,
-}
+_EMPHASIS = {"gunshot": 2.6, "siren": 2.2, "chainsaw": 1.8, "glass_break": 1.7, "baby_cry": 1.2}
+_EMPHASIS |= {"dog": 1.2, "phone": 0.7, "smoke_alarm": 0.7, "drone": 0.4, "scream": 0.5}
+# These are easily taken for an alarm and have few clips, so they are drawn so many times as often.
+_NEAR_MISSES = {"cat": 8, "crow": 5, "hen": 5, "fireworks": 2, "thunder": 2, "other_clap": 2}
+_NEAR_MISSES |= dict.fromkeys(("bird", "frog", "sheep", "pig", "other_animal", "car_horn"), 3)
 
 
 def read_corpus(corpus: Path, split: str) -> Library:
     """A class's clips are grouped by source, so that a large source does not drown the rest."""
     by_name = _read_folders(corpus / split)
     backgrounds = [group for name in BACKGROUNDS for group in by_source(by_name.get(name, []))]
-    others = [clips for name, clips in by_name.items() if name not in CLASSES]
+    repeats = _NEAR_MISSES if split == "train" else {}
+    others = [
+        clips
+        for name, clips in by_name.items()
+        for _ in range(0 if name in CLASSES else repeats.get(name, 1))
+    ]
     synthetic = defaultdict(list)
     for name, clips in _read_folders(corpus / "synthetic").items() if split == "train" else ():
         synthetic[CLASSES.index(name) if name in CLASSES else len(CLASSES)].append(clips)

@@ -14,7 +14,7 @@ from train.sets.clip import Clip, make_clip
 
 _PIECE_S = 3.0
 _PIECES_OF_A_JOB = 512
-_LEAST_ACTIVITY = 0.2  # Lower keeps more clips, and easier ones.
+_LEAST_ACTIVITY = 0.15  # Lower keeps more clips, and easier ones.
 
 
 def hard_negatives(

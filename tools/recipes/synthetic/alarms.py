@@ -67,6 +67,12 @@ def beeps(rng: Generator) -> np.ndarray:
     return harmonics(np.full(len(time), pitch_hz), strengths) * gate
 
 
+def rush(rng: Generator, samples: int, lowest_pole: float, highest_pole: float) -> np.ndarray:
+    pole = rng.uniform(lowest_pole, highest_pole)
+    noise = lfilter([1], [1, -pole], rng.standard_normal(samples))
+    return noise / noise.std()
+
+
 def passing(rng: Generator, sound: np.ndarray, fastest_m_s: float) -> np.ndarray:
     """As heard while its source goes by: with Doppler shift, and a reflection off the ground."""
     time = np.arange(len(sound)) / RATE_HZ
@@ -88,6 +94,14 @@ def across_town(rng: Generator, sound: np.ndarray) -> np.ndarray:
     return sosfilt(butter(2, log_uniform(rng, 1200, 7500), fs=RATE_HZ, output="sos"), sound)
 
 
+def _in_traffic(rng: Generator, sound: np.ndarray) -> np.ndarray:
+    """A far tone is still heard when the traffic around it is louder."""
+    if rng.random() < 0.4:
+        return sound
+    traffic = rush(rng, len(sound), 0.8, 0.98) * np.exp(0.2 * wander(rng, len(sound), 5))
+    return sound / sound.std() + traffic * log_uniform(rng, 0.2, 3)
+
+
 def _siren_pitch(rng: Generator, time: np.ndarray, kind: str) -> np.ndarray:
     periods_s = {"wail": (2.5, 7), "yelp": (0.2, 0.45), "phaser": (0.06, 0.13), "hi-lo": (0.7, 2.6)}
     cycle = (time / rng.uniform(*periods_s[kind]) + rng.random()) % 1
@@ -102,6 +116,11 @@ def _siren_pitch(rng: Generator, time: np.ndarray, kind: str) -> np.ndarray:
 
 
 def vehicle_siren(rng: Generator) -> np.ndarray:
+    sirens = [_one_siren(rng) for _ in range(rng.choice([1, 2, 3], p=[0.75, 0.18, 0.07]))]
+    return _in_traffic(rng, np.sum([s / s.std() * rng.uniform(0.3, 1) for s in sirens], axis=0))
+
+
+def _one_siren(rng: Generator) -> np.ndarray:
     """A square wave through a horn, whose pattern the driver may change."""
     time = seconds(6)
     kinds = rng.choice(["wail", "yelp", "hi-lo", "phaser"], 2, p=[0.45, 0.27, 0.22, 0.06])
@@ -125,7 +144,7 @@ def air_raid_siren(rng: Generator) -> np.ndarray:
     sound = harmonics(top_hz * speed, strengths)
     if rng.random() < 0.5:
         sound += harmonics(top_hz * speed * rng.choice([0.75, 0.8, 0.833]), strengths)
-    return across_town(rng, sound * speed**2)
+    return _in_traffic(rng, across_town(rng, sound * speed**2))
 
 
 def horn(rng: Generator) -> np.ndarray:
@@ -137,4 +156,5 @@ def horn(rng: Generator) -> np.ndarray:
     sound = np.sum([harmonics(pitch_hz * ratio * bend, strengths) for ratio in ratios], axis=0)
     sound *= _gate(rng, time, log_uniform(rng, 0.15, 4), rng.uniform(0.08, 0.4), 0)
     sound = resonate(rng, sound) + 0.3 * sound
-    return across_town(rng, passing(rng, sound, 25) if rng.random() < 0.3 else sound)
+    sound = across_town(rng, passing(rng, sound, 25) if rng.random() < 0.3 else sound)
+    return _in_traffic(rng, sound)

@@ -17,7 +17,7 @@ from train.cores import on_all_cores
 _Maker = Callable[[Generator], np.ndarray]
 MAKERS: dict[str, dict[_Maker, int]] = {
     "smoke_alarm": {alarms.smoke_alarm: 400},
-    "siren": {alarms.vehicle_siren: 260, alarms.air_raid_siren: 60, machines.street_siren: 60},
+    "siren": {alarms.vehicle_siren: 480, alarms.air_raid_siren: 120, machines.street_siren: 60},
     "chainsaw": {machines.chainsaw: 200, engines.two_stroke_saw: 150},
     "gunshot": {machines.shot: 80, impacts.far_shots: 160},
     "glass_break": {impacts.breaking_glass: 250},

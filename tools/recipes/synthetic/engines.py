@@ -5,14 +5,8 @@ from numpy.random import Generator
 from scipy.signal import lfilter
 
 from edge.demo.sounds import RATE_HZ, harmonics, seconds
-from tools.recipes.synthetic.alarms import across_town, passing
+from tools.recipes.synthetic.alarms import across_town, passing, rush
 from train.clips.other_sounds import log_uniform, resonate, wander
-
-
-def _rush(rng: Generator, samples: int, lowest_pole: float, highest_pole: float) -> np.ndarray:
-    pole = rng.uniform(lowest_pole, highest_pole)
-    noise = lfilter([1], [1, -pole], rng.standard_normal(samples))
-    return noise / noise.std()
 
 
 def multirotor(rng: Generator) -> np.ndarray:
@@ -26,7 +20,7 @@ def multirotor(rng: Generator) -> np.ndarray:
         pitch_hz = blade_hz * throttle * trim
         sound += harmonics(pitch_hz, rng.lognormal(0, 0.5, 22) * np.arange(1, 23) ** -tilt)
         sound += harmonics(pitch_hz * poles, np.array([rng.uniform(0, 0.15)]))
-    sound = sound / sound.std() + _rush(rng, samples, 0.2, 0.85) * log_uniform(rng, 0.2, 1.2)
+    sound = sound / sound.std() + rush(rng, samples, 0.2, 0.85) * log_uniform(rng, 0.2, 1.2)
     return passing(rng, sound, 10)
 
 
@@ -41,7 +35,7 @@ def engine(rng: Generator) -> np.ndarray:
     exhaust = lfilter([1, -1], np.poly([0.995, *rng.uniform(0.85, 0.98, 2)]), pulses)
     clatter = resonate(rng, lfilter([1], [1, -0.98], pulses) * rng.standard_normal(samples))
     sound = exhaust / exhaust.std() + clatter / clatter.std() * log_uniform(rng, 0.05, 0.8)
-    sound += _rush(rng, samples, 0.85, 0.99) * log_uniform(rng, 0.1, 1.5)
+    sound += rush(rng, samples, 0.85, 0.99) * log_uniform(rng, 0.1, 1.5)
     return passing(rng, sound, 20) if rng.random() < 0.4 else sound
 
 
@@ -58,7 +52,7 @@ def two_stroke_saw(rng: Generator) -> np.ndarray:
     pops = harmonics(firing_hz, np.arange(1, 50) ** -rng.uniform(0, 0.4)) * strengths
     muffler = rng.standard_normal(160) * np.exp(-np.arange(160) / rng.uniform(10, 45))
     pops = lfilter(muffler, [1, -rng.uniform(0.3, 0.85)], pops)
-    puffs = _rush(rng, samples, 0.2, 0.8) * (0.4 + strengths * np.exp(-4 * (turns % 1)))
+    puffs = rush(rng, samples, 0.2, 0.8) * (0.4 + strengths * np.exp(-4 * (turns % 1)))
     sound = pops / pops.std() + puffs * log_uniform(rng, 0.5, 1.8)
     return across_town(rng, sound * (0.3 + throttle))
 
@@ -68,7 +62,7 @@ def fan(rng: Generator) -> np.ndarray:
     time = seconds(5)
     speed = 1 - np.exp(-time / rng.uniform(0.2, 1)) * rng.choice([0, 0, 0.8])
     speed += log_uniform(rng, 0.0005, 0.01) * wander(rng, len(time), 8)
-    air = _rush(rng, len(time), 0.3, 0.98)
+    air = rush(rng, len(time), 0.3, 0.98)
     air += resonate(rng, air) * rng.uniform(0, 3)
     hum = harmonics(log_uniform(rng, 50, 900) * speed, rng.random(10) ** 4 + 0.01)
     return (air / air.std() + hum / hum.std() * log_uniform(rng, 0.05, 1)) * speed**2
@@ -92,7 +86,7 @@ def howling_wind(rng: Generator) -> np.ndarray:
     """Narrow bands of noise, whose pitch and level follow the gusts."""
     samples = 6 * RATE_HZ
     gusts = np.exp(rng.uniform(0.08, 0.3) * wander(rng, samples, int(rng.integers(4, 14))))
-    sound = _rush(rng, samples, 0.9, 0.995) * log_uniform(rng, 0.2, 2)
+    sound = rush(rng, samples, 0.9, 0.995) * log_uniform(rng, 0.2, 2)
     for _ in range(rng.integers(1, 4)):
         phase = 2 * np.pi * np.cumsum(log_uniform(rng, 220, 1400) * gusts) / RATE_HZ
         knots = int(log_uniform(rng, 100, 1200))
