@@ -39,7 +39,8 @@ def second_stage(first: Job, out: Path, minutes: float) -> Job:
     Held-out sounds of no class stay apart, to set the thresholds.
     """
     run, training = load_run(first.out), first.training
-    others = [clip for folder in training.folders[-1] for clip in folder if is_unlike_a_class(clip)]
+    unnamed = chain(*training.folders[-1], *training.synthetic[len(training.classes)])
+    others = list(filter(is_unlike_a_class, unnamed))
     hard = hard_negatives(run.network, run.description, others, ALARMS)
     pairs = zip(training.folders[:-1], first.held_out.folders, strict=False)
     folders = [*(by_source([*chain(*own, *held)]) for own, held in pairs), training.folders[-1]]

@@ -47,6 +47,8 @@ MAKERS: dict[str, dict[_Maker, int]] = {
 SERIES: dict[str, tuple[Callable[..., np.ndarray], int]] = {
     "gunshot": (series.automatic_fire, 150),
     "dog": (series.bout, 100),
+    # Or the rhythm alone would make gunfire of a rattle or a gallop.
+    **dict.fromkeys(("other_impact", "other_mechanism", "footsteps"), (series.automatic_fire, 200)),
 }
 
 
