@@ -14,6 +14,7 @@ from edge.inference.manifest import PRECISIONS, ModelDescription
 from edge.inference.onnx_backend import OnnxBackend
 from edge.inference.reference import run_stream
 from export.measure import steps_of
+from firmware_config.geometry import Geometry
 from train.clips.examples import Examples
 from train.clips.library import Library
 from train.sets.clip import Clip
@@ -49,7 +50,7 @@ def _windows(description: ModelDescription) -> list[np.ndarray]:
     bound, settings, rng = description.fixed_array, description.front_end, np.random.default_rng(0)
     assert bound
     planes, standardise = (
-        FeatureExtractor(settings, bound.inputs),
+        FeatureExtractor(settings, bound.inputs, Geometry(bound.array)),
         Standardiser(bound.standardisation),
     )
     length, windows = bound.window_frames * settings.hop_samples, []
