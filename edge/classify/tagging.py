@@ -2,6 +2,7 @@
 
 import logging
 from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 
 import numpy as np
@@ -19,10 +20,11 @@ HOP_BLOCKS = 7  # Between windows, so that two hold any short sound whole. Fewer
 _WINDOW_BLOCKS = 2 * HOP_BLOCKS
 _PATIENCE_S = 0.02  # Live, a tag that takes longer is used in a later block.
 
+Audio = Callable[[Track], Sequence[np.ndarray]]  # A track's latest samples, in pieces.
+
 
 class _Stream:
     def __init__(self, outputs: int, blocks_since_onset: int) -> None:
-        self.audio: deque[np.ndarray] = deque(maxlen=_WINDOW_BLOCKS + 2)
         self.streamed: deque[np.ndarray] = deque(maxlen=_WINDOW_BLOCKS)
         self.untagged_blocks = blocks_since_onset - 1
         self.activity = np.zeros(outputs, np.float32)
@@ -50,10 +52,8 @@ class Tagging:
         for track in list(self._streams):
             self._drop(track)
 
-    def update(
-        self, streamed: dict[Track, np.ndarray], audio: dict[Track, np.ndarray]
-    ) -> dict[Track, np.ndarray]:
-        """From the streaming network's activity and a block of audio, to that of every class."""
+    def update(self, streamed: dict[Track, np.ndarray], audio: Audio) -> dict[Track, np.ndarray]:
+        """From the streaming network's activity in one more block, to that of every class."""
         for track in self._streams.keys() - streamed.keys():
             self._drop(track)
         for track, activity in streamed.items():
@@ -61,25 +61,25 @@ class Tagging:
                 heard = (track.offset_frame - track.onset_frame) // BLOCK_FRAMES
                 self._streams[track] = _Stream(self._outputs, heard + track.silent_blocks)
             stream = self._streams[track]
-            stream.audio.append(audio[track])
             stream.streamed.append(activity)
             # The last window of a sound is the one that still holds its end.
             if stream.untagged_blocks or track.silent_blocks <= HOP_BLOCKS:
                 stream.untagged_blocks += 1
-            self._advance(stream, stream.untagged_blocks >= HOP_BLOCKS)
+            self._advance(track, audio, stream.untagged_blocks >= HOP_BLOCKS)
         return {track: self._streams[track].activity for track in streamed}
 
-    def settle(self, streamed: dict[Track, np.ndarray]) -> dict[Track, np.ndarray]:
+    def settle(self, streamed: dict[Track, np.ndarray], audio: Audio) -> dict[Track, np.ndarray]:
         """The last word on each track, when the stream breaks off."""
         for track, stream in self._streams.items():
             stream.streamed.append(streamed[track])
-            self._advance(stream, stream.untagged_blocks > 0)
+            self._advance(track, audio, stream.untagged_blocks > 0)
         return {track: stream.activity for track, stream in self._streams.items()}
 
-    def _advance(self, stream: _Stream, is_due: bool) -> None:
+    def _advance(self, track: Track, audio: Audio, is_due: bool) -> None:
+        stream = self._streams[track]
         if is_due and not stream.pending:
             stream.untagged_blocks = 0
-            window = np.concatenate([np.zeros(WINDOW_SAMPLES, np.float32), *stream.audio])
+            window = np.concatenate([np.zeros(WINDOW_SAMPLES, np.float32), *audio(track)])
             answer = self._ask(log_mel(window[-WINDOW_SAMPLES:])[None])
             stream.pending = answer, np.max(stream.streamed, axis=0)
         if stream.pending and stream.pending[0].done():

@@ -1,6 +1,6 @@
 """The any-array detector: geometry finds the sources, and the network names each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -81,7 +81,7 @@ class AnyArrayDetector:
             self.activities = self.classifier.update(block, tracks)
             self._stage_done("naming_features")
             if self.tagging:
-                self.activities = self.tagging.update(self.activities, self.audio)
+                self.activities = self.tagging.update(self.activities, self._audio_to_tag)
                 self._stage_done("tagger")
             detections = self.segmenter.update(self.activities, self._frames)
             for track in self.segmenter.background_tracks:
@@ -95,7 +95,7 @@ class AnyArrayDetector:
     def settled(self) -> list[Detection]:
         activities = self.classifier.settle()
         if self.tagging:
-            activities = self.tagging.settle(activities)
+            activities = self.tagging.settle(activities, self._audio_to_tag)
         return self.segmenter.settle(activities)
 
     def interrupt(self) -> None:
@@ -111,3 +111,10 @@ class AnyArrayDetector:
     def reset(self) -> None:
         self.tracker.reset()
         self.interrupt()
+
+    def _audio_to_tag(self, track: Track) -> Sequence[np.ndarray]:
+        assert self.separator
+        self._stage_done("tagger")
+        pieces = self.separator.audio(track)
+        self._stage_done("separate")
+        return pieces
