@@ -1,22 +1,34 @@
-"""Wall time, CPU and peak memory of each workstation command, on a usual and a large input."""
+"""Wall time, CPU and peak memory of each command, on a usual and a large input."""
 
 import shlex
 import tempfile
 from pathlib import Path
+from typing import Annotated
 
+from typer import Option
+
+from edge.demo.scene import DEMO_ARRAY
 from edge.inference.bundle import STARTER
+from firmware_config.errors import EdgeError
 from tools.bench import Result
-from tools.bench.command_inputs import write_inputs
+from tools.bench.cases import hub_load
+from tools.bench.command_inputs import (
+    SIZES,
+    write_listening_inputs,
+    write_mistakes,
+    write_training_inputs,
+)
 from tools.bench.timing import command_usage
 
 _STARTER = shlex.quote(str(STARTER))
-_COMMANDS = "run profile compile provision doctor calibrate synth train eval export"
+_COMMANDS = "run hub profile compile provision doctor calibrate synth train eval export"
 _TDCAM = "--model tdcam --set width=8 --set gru_units=32 --max-minutes 0.02"
 _LABELS = "edge-eval --reference {0}-{1}/ref --predictions {0}-{1}/pred --metrics dcase{0}"
 _SYNTH = "edge-synth clips-usual --out set-{} --array {} --minutes {}"
+_HUB_S = 10
 
 # In order, since later rows read what earlier ones write.
-_COMMAND_LINES = {
+_TRAINING_LINES = {
     **{f"edge-{name} --help": f"edge-{name} --help" for name in _COMMANDS.split()},
     "edge-synth, 2 minutes": _SYNTH.format("usual", "tau-mic", 2),
     "edge-synth, 20 minutes": _SYNTH.format("large", "tau-mic", 20),
@@ -43,10 +55,74 @@ _COMMAND_LINES = {
 }
 
 
-def run() -> Result:
+def _in_both_sizes(title: str, usual: int, command: str) -> dict[str, str]:
+    return {title.format(usual * times): command.format(size) for size, times in SIZES.items()}
+
+
+def _listening_lines(wide: bool) -> dict[str, str]:
+    rows = [
+        ("{} minutes", 2, "{0}.wav"),
+        ("filters, {} minutes", 2, "{0}.wav --config filters-{0}.toml"),
+        ("--tracks, {} minutes", 2, "{0}.wav --tracks {0}.jsonl"),
+        ("--clips, {} minutes", 2, "{0}.wav --clips saved-{0}"),
+        ("--clips, one sound of {} minutes", 1, "endless-{0}.wav --clips long-{0} --clip-speech"),
+        ("--clips, {} old clips", 2000, "usual.wav --clips old-{0} --config quota-{0}.toml"),
+        ("--csv, {} recordings", 10, "recordings-{0} --csv {0}.csv"),
+        *[("the wide model, {} minutes", 2, "{0}.wav --model wide")] * wide,
+    ]
+    lines: dict[str, str] = {}
+    for title, usual, options in rows:
+        command = f"edge-run {options} --array {DEMO_ARRAY} --backend onnxruntime"
+        lines |= _in_both_sizes(f"edge-run, {title}", usual, command)
+    return lines
+
+
+def _mistakes_lines(wide: bool) -> dict[str, str]:
+    lines: dict[str, str] = {}
+    for name, start in [("the starter", _STARTER), *[("the wide model", "wide")] * wide]:
+        out = f"fixed-{len(lines)}-{{0}}"
+        command = f"edge-train wrong-{{0}} --start {start} --out {out} --max-minutes 0.02"
+        lines |= _in_both_sizes(f"edge-train, {name}, {{}} mistakes", 15, command)
+    return lines
+
+
+def _hub_rows() -> Result:
+    rows = {}
+    for times in SIZES.values():
+        rows[f"edge-hub, {100 * times} devices"] = hub_load.run(100 * times, 50 * times, _HUB_S)
+        rows[f"edge-hub, {3 * times} devices hear each sound"] = hub_load.run(
+            100, 18 * times, _HUB_S, hearers=3 * times
+        )
+    return rows
+
+
+def run(
+    backbone: Annotated[
+        Path | None, Option(help="Google's YAMNet file, for the wide model's rows.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, Option(help="Groups of rows: training, listening, mistakes or hub.")
+    ] = None,
+) -> Result:
+    groups = {
+        "training": (write_training_inputs, _TRAINING_LINES),
+        "listening": (write_listening_inputs, _listening_lines(bool(backbone))),
+        "mistakes": (write_mistakes, _mistakes_lines(bool(backbone))),
+    }
+    chosen = only or [*groups, "hub"]
+    if unknown := set(chosen) - {*groups, "hub"}:
+        raise EdgeError(f"{min(unknown)}: no such group; use {', '.join(groups)} or hub")
+    lines = {}
+    if backbone:
+        export = ["edge-export", "wide", "--out", "wide", "--backbone", str(backbone.resolve())]
+        lines["edge-export wide"] = shlex.join(export)
     with tempfile.TemporaryDirectory() as folder:
-        write_inputs(Path(folder))
-        return {
+        for name, (write_inputs, group_lines) in groups.items():
+            if name in chosen:
+                write_inputs(Path(folder))
+                lines |= group_lines
+        rows = {
             title: command_usage(shlex.split(command), Path(folder))._asdict()
-            for title, command in _COMMAND_LINES.items()
+            for title, command in lines.items()
         }
+    return {**rows, **(_hub_rows() if "hub" in chosen else {})}

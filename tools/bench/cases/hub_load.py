@@ -18,18 +18,20 @@ from tests.support.site import Devices, Fields, Place, error_m, event, running_h
 from tools.bench import Result
 from tools.field.rig import cpu_s
 
-_SPACING_M, _HEARERS, _MESSAGES_EACH = 200.0, 3, 3
+_SPACING_M, _MESSAGES_EACH = 200.0, 3
 _LABELS = ("gunshot", "dog", "speech", "siren")
 _STATUS_EVERY_S = 10
 
 
-def run(devices: int = 1000, messages_per_s: int = 500, seconds: int = 40) -> Result:
-    """The devices stand in a grid. The three nearest hear each sound, and all send statuses too."""
+def run(
+    devices: int = 1000, messages_per_s: int = 500, seconds: int = 40, hearers: int = 3
+) -> Result:
+    """The devices stand in a grid. The nearest hear each sound, and all send statuses too."""
     side = math.ceil(math.sqrt(devices))
     places_m = {
         f"d{n}": (_SPACING_M * (n % side), _SPACING_M * (n // side)) for n in range(devices)
     }
-    sources_m, messages = _traffic(places_m, messages_per_s, seconds)
+    sources_m, messages = _traffic(places_m, messages_per_s, seconds, hearers)
     with tempfile.TemporaryDirectory() as folder, closing(Mosquitto(Path(folder))) as broker:
         broker.start()
         received = broker.subscribe("edge-hub/positions")
@@ -55,7 +57,7 @@ def run(devices: int = 1000, messages_per_s: int = 500, seconds: int = 40) -> Re
             placed.add(source_m)
     return {
         "messages": len(messages),
-        "share_of_one_core": round(spent_s / seconds, 2),
+        "share_of_one_core": round(spent_s / seconds, 3),
         "memory_mb_by_quarter": memory_mb,
         "delay_s": {"median": round(np.median(delays_s), 2), "worst": round(max(delays_s), 2)},
         "sounds": len(set(sources_m.values())),
@@ -65,14 +67,14 @@ def run(devices: int = 1000, messages_per_s: int = 500, seconds: int = 40) -> Re
 
 
 def _traffic(
-    places_m: dict[str, Place], messages_per_s: int, seconds: int
+    places_m: dict[str, Place], messages_per_s: int, seconds: int, hearers: int
 ) -> tuple[dict[str, Place], list[Fields]]:
     """Each event's source, and the messages in the order of sending."""
     rng, names, grid_m = np.random.default_rng(0), list(places_m), np.array([*places_m.values()])
     sources_m, messages = {}, []
-    for time_s in rng.uniform(0, seconds, messages_per_s * seconds // _HEARERS // _MESSAGES_EACH):
+    for time_s in rng.uniform(0, seconds, messages_per_s * seconds // hearers // _MESSAGES_EACH):
         source_m, label = tuple(rng.uniform(0, grid_m.max(axis=0))), str(rng.choice(_LABELS))
-        for index in np.argsort(np.hypot(*(grid_m - source_m).T))[:_HEARERS]:
+        for index in np.argsort(np.hypot(*(grid_m - source_m).T))[:hearers]:
             heard_s, off_deg = time_s + rng.uniform(0, 0.06), rng.normal()
             messages += event(
                 names[index], source_m, heard_s, places_m=places_m, label=label, off_deg=off_deg
