@@ -6,6 +6,7 @@ A row that is finished is kept in --out, and one that was cut off is resumed.
 import json
 from dataclasses import replace
 from pathlib import Path
+from statistics import mean, stdev
 from typing import Annotated, Any, Literal, NamedTuple
 
 from typer import Option
@@ -72,21 +73,39 @@ TABLES: dict[TableName, list[Row]] = {
 }
 
 
-def _columns(scores: dict[str, Any]) -> dict[str, str]:
+_FORMATS = {"ER": "{:.2f}", "F": "{:.3f}", "Frame recall": "{:.3f}", "DOA error": "{:.1f}°"}
+
+
+def _columns(scores: dict[str, Any]) -> dict[str, float | None]:
+    error = {"DOA error": scores["doa_error_deg"]}
     if "f_score" in scores:
-        error_deg = scores["doa_error_deg"]
-        return {
-            "ER": f"{scores['error_rate']:.2f}",
-            "F": f"{scores['f_score']:.3f}",
-            "DOA error": "none found" if error_deg is None else f"{error_deg:.1f}°",
-            "Frame recall": f"{scores['frame_recall']:.3f}",
-        }
-    shares = {f"Within {limit}°": each for limit, each in scores["accuracy_within_deg"].items()}
+        events = {"ER": scores["error_rate"], "F": scores["f_score"]}
+        return events | error | {"Frame recall": scores["frame_recall"]}
     if "cell_accuracy" in scores:
         shares = {angle.title(): each for angle, each in scores["accuracy_by_angle"].items()}
-        shares["Joint"] = scores["cell_accuracy"]
-    percents = {name: f"{each:.1%}" for name, each in shares.items()}
-    return percents | {"Mean error": f"{scores['doa_error_deg']:.1f}°"}
+        return shares | {"Joint": scores["cell_accuracy"]} | error
+    return {f"Within {n}°": each for n, each in scores["accuracy_within_deg"].items()} | error
+
+
+def _cell(column: str, by_seed: list[Any]) -> str:
+    """The mean, and of several seeds also the standard deviation."""
+    if None in by_seed:
+        return "none found"
+    figures = [mean(by_seed), stdev(by_seed)] if len(by_seed) > 1 else by_seed
+    return " ± ".join(map(_FORMATS.get(column, "{:.1%}").format, figures))
+
+
+def _scores(data: Path, folder: Path, folds: int, undivided: bool, **run: Any) -> dict[str, Any]:
+    if not (folder / "scores.json").exists():
+        files: dict[str, Any] = {}
+        for fold in range(1, folds + 1):
+            train([data], folder / f"fold{fold}", fold=fold, **run)
+            answers = answer([data], folder / f"fold{fold}", undivided=undivided)
+            files |= answers.files
+            if not answers.description.fold:
+                break
+        (folder / "scores.json").write_text(json.dumps(replace(answers, files=files).scores()))
+    return json.loads((folder / "scores.json").read_text())
 
 
 def papers(
@@ -95,6 +114,7 @@ def papers(
     out: Annotated[Path, Option(help="A folder for the runs. Use another for other settings.")],
     folds: Annotated[int, Option(min=1, max=4, help="How many to run and pool.")] = 4,
     seed: int = 0,
+    seeds: Annotated[int, Option(min=1, help="How many, from --seed on, to average.")] = 1,
     recipe: Annotated[
         Literal["tuned", "paper"], Option(help="paper trains exactly as published.")
     ] = "tuned",
@@ -104,36 +124,30 @@ def papers(
 ) -> None:
     """Every row has the paper's size, unless --set size=quarter or the like says otherwise."""
     is_tdcam = table.startswith("ablation")
-    array = load_array("ambix") if table == "ablation-foa" else None
-    settings, lines = {"recipe": recipe, "size": "full"} | parse_changes(changes), []
-    for row in (each for each in TABLES[table] if only in (None, each.name)):
-        group = out / ("models" if table == "depth" else table)
-        tuned = "-tuned" * (settings["recipe"] == "tuned")
-        folder = group / f"{row.name.replace(' ', '')}{tuned}-seed{seed}"
-        if not (folder / "scores.json").exists():
-            files: dict[str, Any] = {}
-            for fold in range(1, folds + 1):
-                run = folder / f"fold{fold}"
-                train(
-                    [data],
-                    run,
-                    model="tdcam" if is_tdcam else "ssl-rc",
-                    array=array,
-                    fold=fold,
-                    changes=row.changes | settings,
-                    seed=seed,
-                )
-                answers = answer([data], run, undivided=is_tdcam and undivided)
-                files |= answers.files
-                if not answers.description.fold:
-                    break
-            (folder / "scores.json").write_text(json.dumps(replace(answers, files=files).scores()))
-        columns = _columns(json.loads((folder / "scores.json").read_text()))
-        lines.append([row.name, *columns.values(), row.paper])
-        if len(lines) == 1:
-            print("|", " | ".join(["", *columns, "The paper"]), "|")
-            print("|---" * len(lines[0]) + "|")
-        print("|", " | ".join(lines[-1]), "|", flush=True)
+    # The rows compare networks, whose differences the refinement would hide.
+    settings = {"recipe": recipe, "size": "full", "refine": False} | parse_changes(changes)
+    group = out / ("models" if table == "depth" else table)
+    tuned = "-tuned" * (settings["recipe"] == "tuned")
+    for number, row in enumerate(each for each in TABLES[table] if only in (None, each.name)):
+        results = [
+            _scores(
+                data,
+                group / f"{row.name.replace(' ', '')}{tuned}-seed{each}",
+                folds,
+                is_tdcam and undivided,
+                model="tdcam" if is_tdcam else "ssl-rc",
+                array=load_array("ambix") if table == "ablation-foa" else None,
+                changes=row.changes | settings,
+                seed=each,
+            )
+            for each in range(seed, seed + seeds)
+        ]
+        columns = [*map(_columns, results)]
+        cells = [_cell(name, [each[name] for each in columns]) for name in columns[0]]
+        if not number:
+            print("|", " | ".join(["", *columns[0], "The paper"]), "|")
+            print("|---" * (len(cells) + 2) + "|")
+        print("|", " | ".join([row.name, *cells, row.paper]), "|", flush=True)
 
 
 if __name__ == "__main__":

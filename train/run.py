@@ -29,7 +29,7 @@ class Example(NamedTuple):
 
 
 class _Record(BaseModel):
-    format_version: Literal[1, 2, 3] = 3
+    format_version: Literal[1, 2, 3, 4] = 4
     description: ModelDescription
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from edge.events.detection import Detection, FrameClock
 from edge.fixed_array.activity import Activity, Heard
 from edge.fixed_array.features import FeatureExtractor, Standardiser
+from edge.fixed_array.refinement import Refinement
 from edge.fixed_array.source import Source
 from edge.fixed_array.window import SlidingWindow
 from edge.frontend.gcc import phasors
@@ -47,8 +48,9 @@ class FixedArrayDetector:
             )
         self._description, self._fixed_array = description, description.fixed_array
         self._backend, self._geometry, self._clock = backend, geometry, clock
-        self._extract = FeatureExtractor(description.front_end, self._fixed_array.inputs)
+        self._extract = FeatureExtractor(description.front_end, self._fixed_array.inputs, geometry)
         self._standardise = Standardiser(self._fixed_array.standardisation)
+        self._refine = Refinement(description)
         self._window = SlidingWindow(self._fixed_array, self._infer)
         self._band = Beam(geometry, description.front_end, source_rate_hz).band
         self._hold_frames = round(_HOLD_S / description.front_end.hop_s)
@@ -93,7 +95,7 @@ class FixedArrayDetector:
         """The network rests while nothing stands out from the background."""
         seen = list(self._heard)[: (self._window.end_frame - self._decided_frames) // BLOCK_FRAMES]
         if self._sources or any(each.sounding or each.unsure for each in seen):
-            return self._backend.infer(window)
+            return self._refine(window[0], self._backend.infer(window)[0])[None]
         return np.zeros(self._description.output_shape, np.float32)
 
     def _decide(self, outputs: np.ndarray) -> Iterator[list[Detection]]:

@@ -29,11 +29,10 @@ def channel_slices(inputs: Sequence[Input], microphones: int) -> dict[Input, sli
 
 class FeatureExtractor:
     def __init__(
-        self, settings: FrontEndSettings, inputs: Sequence[Input], geometry: Geometry | None = None
+        self, settings: FrontEndSettings, inputs: Sequence[Input], geometry: Geometry
     ) -> None:
         self._inputs = inputs
         if "band_directions" in inputs:
-            assert geometry
             self._band_directions = BandDirections(settings, geometry)
         self._log_mel, self._intensity = LogMel(settings), MelIntensity(settings)
         self._gcc_phat = GccPhat(settings, lags=settings.mel_bands)

@@ -29,7 +29,7 @@ def features(array, inputs, audio):
     stream = np.zeros((len(audio), array.wanted_channels))
     stream[:, array.channel_map] = audio
     spectra = SpectrumStream(RECIPE.front_end, array, RATE_HZ, 1).process(stream)
-    return FeatureExtractor(RECIPE.front_end, inputs)(spectra)
+    return FeatureExtractor(RECIPE.front_end, inputs, Geometry(array))(spectra)
 
 
 @pytest.mark.parametrize(
@@ -56,6 +56,15 @@ def test_a_swap_gives_the_features_of_the_direction_that_it_labels(name, count, 
         difference[np.isclose(np.abs(difference), 2 * np.pi)] = 0  # A phase of pi is also -pi.
         errors = np.linalg.norm(difference, axis=(1, 2))
         assert (errors < 0.1 * np.linalg.norm(true, axis=(1, 2))).all()
+
+
+def test_a_swap_turns_the_band_directions_to_its_label():
+    array, inputs = load_array("tau-mic"), ("band_directions",)
+    original = features(array, inputs, heard(array, NOISE[0], 25, 20))
+    for symmetry in symmetries(Geometry(array)):
+        swapped, targets = ChannelSwap(symmetry, inputs)(original, np.radians([[[0, 25, 20]]]))
+        found = swapped.sum(axis=(1, 2))
+        assert found @ unit_vector(*np.degrees(targets[0, 0, 1:])) > 0.995 * np.linalg.norm(found)
 
 
 def test_an_uneven_array_has_no_swap_and_cells_refuse_a_turn_that_leaves_them():

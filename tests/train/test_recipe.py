@@ -1,12 +1,16 @@
 import logging
+from dataclasses import replace
 
 import pytest
 import torch
 
+from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
 from train.fixed_array import choose
 from train.fixed_array.choose import choose_recipe
+from train.fixed_array.describe import complete
 from train.models.recipe import PRESETS, Recipe, make_recipe
+from train.sets.choose import read_data_set
 
 
 @pytest.fixture
@@ -46,6 +50,29 @@ def test_a_resumed_run_keeps_its_recipe_and_size(tmp_path, two_cores, saved, exp
     assert (recipe.recipe, recipe.size) == expected
     with pytest.raises(EdgeError, match=f"recipe={expected[0]}"):
         choose_recipe("tdcam", {"recipe": "paper" if saved else "tuned"}, 120, tmp_path)
+
+
+def test_a_run_that_began_with_gcc_phat_resumes_with_it(tmp_path, two_cores):
+    saved = {"recipe": "tuned", "size": "quarter", "inputs": ["log_mel", "gcc_phat"]}
+    torch.save({"edge_seld": saved | {"format_version": 1}}, tmp_path / "events.ckpt")
+    assert choose_recipe("tdcam", {}, 5, tmp_path).inputs == ("log_mel", "gcc_phat")
+
+
+@pytest.mark.parametrize(
+    ("array", "model", "changes", "expected"),
+    [
+        ("tau-mic", "tdcam", {}, ("band_directions", True)),
+        ("ambix", "tdcam", {}, ("intensity", True)),
+        ("ambix", "tdcam", {"recipe": "paper"}, ("intensity", False)),
+        ("tau-mic", "tdcam", {"recipe": "paper"}, ("gcc_phat", False)),
+        ("tau-mic", "ssl-rc", {}, ("gcc_phat", False)),
+        ("respeaker-usb", "tdcam", {}, ("gcc_phat", False)),
+    ],
+)
+def test_only_the_tuned_tdcam_of_a_solid_array_is_refined(scenes, array, model, changes, expected):
+    data = replace(read_data_set([scenes], None, 1), array=load_array(array))
+    recipe = complete(make_recipe(model, changes), data)
+    assert (recipe.inputs[1], recipe.refine) == expected
 
 
 def test_the_tuned_recipe_takes_phases_between_microphones():

@@ -8,6 +8,7 @@ from edge.fixed_array.features import FeatureExtractor
 from edge.frontend.stream import SpectrumStream
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError
+from firmware_config.geometry import Geometry
 from tests.support.models import untrained
 from train.clips.from_set import cut_libraries
 from train.models.recipe import Recipe
@@ -83,12 +84,16 @@ def test_a_bad_label_file_is_named_with_its_line(scenes, tmp_path):
 
 
 def test_the_cache_holds_the_devices_features_and_follows_the_file(tmp_path):
-    array, settings, inputs = load_array("tau-mic"), Recipe().front_end, ("log_mel", "gcc_phat")
+    array, settings, inputs = (
+        load_array("tau-mic"),
+        Recipe().front_end,
+        ("gcc_phat", "band_directions"),
+    )
     for seed in (0, 1):
         audio = np.random.default_rng(seed).integers(-999, 999, (48000 + seed, 4), np.int16)
         soundfile.write(tmp_path / "a.wav", audio, 48000)
         [cached] = FeatureCache(settings, inputs, array).fill([tmp_path / "a.wav"])
-        live = FeatureExtractor(settings, inputs)(
+        live = FeatureExtractor(settings, inputs, Geometry(array))(
             SpectrumStream(settings, array, 48000, 4).process(audio)
         )
         assert np.array_equal(cached.read(40, 30), live[:, 40:70].astype(np.float16))

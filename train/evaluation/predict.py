@@ -11,6 +11,7 @@ from edge import Listener
 from edge.audio.choose import open_source
 from edge.events.detection import Detection
 from edge.fixed_array.features import Standardiser
+from edge.fixed_array.refinement import Refinement
 from edge.fixed_array.window import SlidingWindow
 from edge.inference.backend import Backend
 from edge.inference.manifest import UNKNOWN, ModelDescription
@@ -28,8 +29,9 @@ _HINDSIGHT_S = 0.5
 class _Batches:
     """Collects windows and runs them together. In place of their output, gives its row numbers."""
 
-    def __init__(self, backend: Backend, size: int, steps: int) -> None:
-        self._backend, self._size, self._steps = backend, size, steps
+    def __init__(self, model: Model, size: int, steps: int) -> None:
+        self._backend, self._size, self._steps = model.backend, size, steps
+        self._refine = Refinement(model.description)
         self._waiting: list[np.ndarray] = []
         self._outputs: list[np.ndarray] = []
         self._rows = 0
@@ -47,7 +49,8 @@ class _Batches:
         return np.concatenate(self._outputs)
 
     def _run(self) -> None:
-        self._outputs.append(np.concatenate(self._backend.infer(np.concatenate(self._waiting))))
+        windows = np.concatenate(self._waiting)
+        self._outputs += map(self._refine, windows, self._backend.infer(windows))
         self._waiting.clear()
 
 
@@ -63,9 +66,7 @@ def predict_fixed_array(model: Model, cached: Features, undivided: bool) -> np.n
         fixed_array = fixed_array.model_copy(update=whole)
     batched = model.on_gpu and model.backend.name == "torch"  # A graph takes one window.
     size = ceil(_GPU_BATCH_FRAMES / fixed_array.window_frames) if batched else 1
-    batches = _Batches(
-        model.backend, size, fixed_array.window_frames // fixed_array.frames_per_output
-    )
+    batches = _Batches(model, size, fixed_array.window_frames // fixed_array.frames_per_output)
     window, standardise = (
         SlidingWindow(fixed_array, batches.add),
         Standardiser(fixed_array.standardisation),

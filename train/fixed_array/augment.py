@@ -51,8 +51,8 @@ class Augmenter:
         powers = np.exp(features[:, mel] * _NEPERS_PER_DB)
         own = powers.sum(axis=1, keepdims=True)
         shares = own / own.sum(axis=0)
-        if "intensity" in self._parts:
-            features[:, self._parts["intensity"]] *= shares
+        for name in self._parts.keys() & {"intensity", "band_directions"}:
+            features[:, self._parts[name]] *= shares
         if "gcc_phat" in self._parts:  # A source's peak is as high as the bins that it keeps.
             features[:, self._parts["gcc_phat"]] *= shares @ self._band_widths[:, None]
         mixed = features.sum(axis=0)

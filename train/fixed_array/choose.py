@@ -20,7 +20,9 @@ _LEAST_CORE_MINUTES: dict[Size, float] = {"full": 1500, "half": 50, "quarter": 0
 _MOST_USEFUL_CORES = 8
 _FLOAT32_SPEED = 0.5
 # By default these may differ from one start of a run to the next.
-FREE_SETTINGS = {"epochs", "patience", "cool_down", "mixed_precision", "learning_rate"}
+FREE_SETTINGS = {"epochs", "patience", "cool_down", "mixed_precision", "learning_rate", "refine"}
+# Their defaults depend on the machine or the release, so a resumed run takes its own.
+_KEPT_SETTINGS = ("recipe", "size", "inputs")
 
 
 def choose_recipe(
@@ -30,7 +32,7 @@ def choose_recipe(
     chosen: dict[str, Any] = {}
     for checkpoint in sorted(out.glob("*.ckpt"))[:1]:
         saved = Recipe().model_dump() | (check_resumable(checkpoint, {}) or {})
-        chosen = {key: saved[key] for key in ("recipe", "size")}
+        chosen = {key: saved[key] for key in _KEPT_SETTINGS}
         if changes.get("recipe", saved["recipe"]) != saved["recipe"]:
             raise EdgeError(f"{out}: is a run with recipe={saved['recipe']}; choose a new --out")
     if make_recipe(model, changes, chosen).recipe == "tuned":

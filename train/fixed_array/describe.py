@@ -21,18 +21,21 @@ log = logging.getLogger(__name__)
 
 _THRESHOLD = 0.5
 _MOST_CROWDED_SHARE = 0.1  # Of the time with sound. A pair misplaces a third source.
+_WIDEST_FOR_BANDS_M = 0.15  # On a wider array, the phase turns too far within one mel band.
 _SAMPLED_PIECES, _PIECE_FRAMES = 600, 50
 _LEAST_DEVIATION = 1e-3  # Of the channel's largest, so that an empty band is not blown up.
 
 
 def complete(recipe: Recipe, data: DataSet) -> Recipe:
     recipe, array, geometry = _at_the_sets_rate(recipe, data), data.array, Geometry(data.array)
-    inputs: tuple[Input, ...] = ("log_mel", "intensity" if array.ambisonics else "gcc_phat")
-    inputs = tuple(sorted(set(recipe.inputs or inputs), key=lambda name: (name != "log_mel", name)))
+    asked = set(recipe.inputs or ("log_mel", _direction_input(recipe, geometry)))
+    inputs = tuple(sorted(asked, key=lambda name: (name != "log_mel", name)))
     if not geometry.rank:
         raise EdgeError(f"array {array.name!r}: one microphone tells no direction; train causal")
     if "intensity" in inputs and not array.ambisonics:
         raise EdgeError(f"--set: intensity needs ambisonics, which array {array.name!r} is not")
+    if "band_directions" in inputs and array.ambisonics:
+        raise EdgeError("--set: band_directions is for microphones; ambisonics has intensity")
     lags = 2 * geometry.aperture_m / SPEED_OF_SOUND_M_S * recipe.sample_rate_hz
     if "gcc_phat" in inputs and lags > recipe.mel_bands and recipe.size != "full":
         bands = min(math.ceil(lags / 16) * 16, Recipe().mel_bands)
@@ -49,10 +52,25 @@ def complete(recipe: Recipe, data: DataSet) -> Recipe:
         spans = np.concatenate([each.spans for each in data.split("train")])
         cells = np.unique(to_cells(as_told(spans[:, 3:], geometry), recipe.head), axis=0).tolist()
     settled: dict[str, Any] = {"inputs": inputs, "cells": cells}
+    has_band_vectors = "log_mel" in inputs and bool(asked & {"band_directions", "intensity"})
+    settled["refine"] = recipe.refine and has_band_vectors and _suits_bands(recipe, geometry)
     if recipe.pair and recipe.head == "classes" and _is_crowded(data):
         log.info("Three sources often sound at once, so each class gets its own direction output")
         settled["pair"] = False
     return Recipe(**recipe.model_dump() | settled)
+
+
+def _suits_bands(recipe: Recipe, geometry: Geometry) -> bool:
+    """On a flat array or a line, echo pulls every band's direction towards broadside."""
+    is_compact = geometry.rank == 3 and geometry.aperture_m <= _WIDEST_FOR_BANDS_M
+    return is_compact and recipe.trunk == "vgg" and recipe.head == "classes"
+
+
+def _direction_input(recipe: Recipe, geometry: Geometry) -> Input:
+    if geometry.ambisonics:
+        return "intensity"
+    by_band = recipe.recipe == "tuned" and _suits_bands(recipe, geometry)
+    return "band_directions" if by_band else "gcc_phat"
 
 
 def _is_crowded(data: DataSet) -> bool:
@@ -90,6 +108,7 @@ def describe_model(
         blind_to="elevation"
         if recipe.head == "azimuth"
         else ("azimuth" if recipe.head == "elevation" else None),
+        refine=recipe.refine,
         standardisation=_standardisation(training),
     )
     return ModelDescription(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edge.fixed_array.refinement import Refinement
 from edge.inference.manifest import ModelDescription
 from train.run import Example
 from train.sets.angles import angles_of, errors_deg
@@ -14,7 +15,9 @@ def window_scores(
 ) -> dict[str, float]:
     """The direction error is over the frames in which a class is both present and found."""
     assert description.fixed_array
-    output = np.reshape(outputs, (-1, *description.output_shape[2:]))
+    by_window = np.reshape(outputs, (-1, *description.output_shape[1:]))
+    windows = (each.features for each in examples)
+    output = np.concatenate([*map(Refinement(description), windows, by_window)])
     output = output.repeat(description.fixed_array.frames_per_output, axis=0)
     targets = np.concatenate([each.label for each in examples])
     true, found = targets[..., 0] > 0, output[..., 0] >= description.track_thresholds

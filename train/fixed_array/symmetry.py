@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.fixed_array.features import channel_slices
+from edge.fixed_array.features import AMBISONIC_AXES, channel_slices
 from edge.frontend.gcc import microphone_pairs
 from edge.inference.fixed_array import Input
 from firmware_config.geometry import Geometry
 
 _TOLERANCE = 0.02  # Of the aperture. More admits a measured array file, and blurs the labels.
-_AMBISONIC_AXES = {"ambix": [1, 2, 0], "fuma": [0, 1, 2]}  # Of the channels after W.
 
 
 class Symmetry(NamedTuple):
@@ -29,7 +28,7 @@ class Symmetry(NamedTuple):
 def symmetries(geometry: Geometry) -> list[Symmetry]:
     """The identity is the first."""
     if geometry.ambisonics:
-        axes = np.eye(3)[_AMBISONIC_AXES[geometry.ambisonics]]
+        axes = np.eye(3)[AMBISONIC_AXES[geometry.ambisonics]]
         return [_of_ambisonics(matrix, axes) for matrix in _candidates(np.vstack([axes, -axes]))]
     found, positions_m = [], geometry.positions_m
     for matrix in _candidates(positions_m):
@@ -61,7 +60,7 @@ class ChannelSwap:
     """Turns features and targets into those of the same scene after a symmetry."""
 
     def __init__(self, symmetry: Symmetry, inputs: Sequence[Input]) -> None:
-        matrix = symmetry.matrix
+        self._matrix = matrix = symmetry.matrix.astype(np.float32)
         self._flips = np.array([1, np.linalg.det(matrix[:2, :2]), matrix[2, 2]], np.float32)
         self._turn = float(np.arctan2(matrix[1, 0], matrix[0, 0]))
         self._parts = channel_slices(inputs, len(symmetry.sources))
@@ -84,6 +83,8 @@ class ChannelSwap:
                 features[channel] -= np.copysign(np.pi, features[channel])
             else:
                 features[channel] *= -1
+        if vectors := self._parts.get("band_directions"):
+            features[vectors] = np.tensordot(self._matrix, features[vectors], 1)
         first = 1 - features.shape[2] % 2  # Of an even number of lags, the lowest has no mirror.
         features[self._backwards, :, first:] = features[self._backwards, :, first:][..., ::-1]
         targets = targets * self._flips
@@ -107,6 +108,8 @@ def _rearrangement(name: Input, symmetry: Symmetry) -> tuple[np.ndarray, np.ndar
             signs = np.concatenate([pair_signs, np.where(backwards, -pair_signs, pair_signs)])
         case "intensity":
             sources, signs = sources[1:] - 1, signs[1:]
+        case "band_directions":
+            sources, signs = np.arange(3), np.ones(3)
         case "log_mel" | "magnitude" | "compressed_magnitude":
             signs = np.abs(signs)
     return sources, signs, backwards

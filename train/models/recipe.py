@@ -10,7 +10,7 @@ from edge.inference.fixed_array import Input
 from firmware_config.errors import EdgeError, describe
 
 Size = Literal["quarter", "half", "full"]
-_IN_BANDS = {"log_mel", "gcc_phat", "intensity"}
+_IN_BANDS = {"log_mel", "gcc_phat", "intensity", "band_directions"}
 
 
 class Recipe(BaseModel):
@@ -43,6 +43,7 @@ class Recipe(BaseModel):
     head: Literal["classes", "regression", "azimuth", "elevation", "joint"] = "classes"
     cartesian: bool = False
     pair: bool = False  # Two directions that the classes share, in place of one each.
+    refine: bool = False  # After the network, from the bands' own directions.
     cells: tuple[tuple[int, int], ...] = ()  # (azimuth, elevation), taken from the data.
 
     two_stages: bool = True
@@ -110,7 +111,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 _TUNED: dict[str, Any] = (
-    {"batch_norm": True, "cartesian": True, "pair": True}
+    {"batch_norm": True, "cartesian": True, "pair": True, "refine": True}
     | {"gamma": 0.1, "events_gamma": 0.03, "directions_gamma": 0.8}
     | {"swaps": True, "equalise": True, "overlap_share": 0.5, "crop_frames": 96, "batch": 32}
     | {"optimiser": "muon", "learning_rate": 0.004, "events_rate_factor": 2.5}

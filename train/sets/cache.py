@@ -14,6 +14,7 @@ from edge.frontend.stream import SpectrumStream
 from edge.inference.fixed_array import Input
 from firmware_config.array import Array
 from firmware_config.errors import EdgeError
+from firmware_config.geometry import Geometry
 from train.cores import on_all_cores
 
 _VERSION = 1  # Raise this when the features change, so that old files are not used.
@@ -44,9 +45,17 @@ class Features:
 class FeatureCache:
     def __init__(self, settings: FrontEndSettings, inputs: Sequence[Input], array: Array) -> None:
         self._settings, self._array = settings, array
-        self._extract = FeatureExtractor(settings, inputs)
+        self._extract = FeatureExtractor(settings, inputs, Geometry(array))
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        recipe = (_VERSION, settings, list(inputs), array.channel_map, array.gains)
+        recipe: tuple[object, ...] = (
+            _VERSION,
+            settings,
+            list(inputs),
+            array.channel_map,
+            array.gains,
+        )
+        if "band_directions" in inputs:
+            recipe += (array.positions_m, array.sphere_radius_m)
         self.folder = home / "edge-seld/features" / _digest(recipe)
 
     def fill(self, paths: Sequence[Path]) -> list[Features]:

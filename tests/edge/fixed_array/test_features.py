@@ -11,13 +11,16 @@ from edge.frontend.intensity import MelIntensity
 from edge.frontend.mel import band_weights, mel_filters
 from edge.frontend.settings import FrontEndSettings
 from edge.frontend.stft import Stft
+from firmware_config.array_file import load_array
+from firmware_config.geometry import Geometry
 
 SETTINGS = FrontEndSettings(sample_rate_hz=32000, fft_samples=1024, hop_samples=320, mel_bands=96)
 NOISE = np.random.default_rng(0).uniform(-1, 1, (4, 1024 + 320))
 
 
 def planes_of(audio, *inputs):
-    return FeatureExtractor(SETTINGS, inputs)(Stft(SETTINGS, 4).process(to_q23(audio)))
+    geometry = Geometry(load_array("tau-mic"))
+    return FeatureExtractor(SETTINGS, inputs, geometry)(Stft(SETTINGS, 4).process(to_q23(audio)))
 
 
 def test_a_microphone_array_has_ten_planes_and_a_delay_of_three_peaks_at_51():
@@ -58,5 +61,5 @@ def test_the_spectral_inputs_equal_a_float_transform():
 
 
 def test_silence_gives_zeros():
-    assert not planes_of(NOISE * 0, "gcc_phat", "intensity").any()
+    assert not planes_of(NOISE * 0, "gcc_phat", "intensity", "band_directions").any()
     assert not planes_of(NOISE * 0, "magnitude", "phase").any()
