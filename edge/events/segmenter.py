@@ -19,10 +19,10 @@ _GOING_ON = 0.25  # The activity that keeps an event open. Lower splits less, an
 _HOLD_S = 1.3  # Longer bridges more of a sound's pauses, and joins more separate sounds.
 _MASKED_HOLD_S = 3.0  # The same while a later sound may be drowning it out.
 _SURELY_OTHER, _SURELY_OTHER_BLOCKS = 0.8, 16  # For an unnamed event beside a named one.
-_BESIDE_ANOTHER = 0.6  # A class that is not the likeliest needs this, or one sound gets two names.
-# A name is for an open event's own sound if it begins with that. So it is if it begins soon after
-# and is not much louder, unless the event has a name that the network was sure of.
-_SAME_ONSET_S, _YOUNG_S, _LOUDER, _SURE = 0.5, 2.5, 4.0, 0.8
+_BESIDE_ANOTHER = 0.6  # A second name on a track needs this, or one sound often gets two.
+# A name is for an open event's own sound if it begins with that. So it is if it begins soon after,
+# and the network was not sure of the event, or the event has no name and is not much fainter.
+_SAME_ONSET_S, _YOUNG_S, _SURE, _LOUDER = 0.5, 2.5, 0.75, 4.0
 _BACKGROUND_S = 120.0
 _STILL_COSINE = math.cos(math.radians(20))  # A sound that turns further is not background.
 _SOUNDING_BLOCKS = 4  # A track that is dropped sooner after it was heard has not fallen silent.
@@ -178,8 +178,12 @@ class _TrackEvents:
         same = next((e for e in reversed(self.open) if self._is_same_sound(e, onset_frame)), None)
         if same and self._may_be_renamed(same, output):
             same.output, same.confidence, self._other_blocks = output, 0.0, 0
-        elif not same or self._labels[output] in ALARMS:
+        elif self._labels[output] in ALARMS or (not same and self._stands_alone(output)):
             self._start(output, onset_frame)
+
+    def _stands_alone(self, output: int) -> bool:
+        is_first = all(event.output == _OTHER for event in self.open)
+        return is_first or self._activity[output] >= _BESIDE_ANOTHER
 
     def _may_be_renamed(self, event: _Event, output: int) -> bool:
         is_likelier = self._activity[output] > self._activity[event.output]
@@ -189,14 +193,16 @@ class _TrackEvents:
         later_s = self._seconds(onset_frame - event.onset_frame)
         if abs(later_s) <= _SAME_ONSET_S:
             return True
-        before, since = event.loudest_earlier_power, 0.0
+        if later_s > _YOUNG_S:
+            return False
+        before, since, sureness = event.loudest_earlier_power, 0.0, 0.0
         for moment in self._history:
             if moment.start_frame >= onset_frame:
                 since = max(since, moment.power)
             elif moment.owner is event:
                 before = max(before, moment.power)
-        is_a_guess = event.output == _OTHER or event.confidence < _SURE
-        return is_a_guess and later_s <= _YOUNG_S and since < _LOUDER * before
+                sureness = max(sureness, moment.activity[event.output])
+        return sureness < _SURE or (event.output == _OTHER and since < _LOUDER * before)
 
     def _onset_frame(self, output: int) -> int:
         since = self._offsets.get(output, 0)

@@ -5,18 +5,20 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.signal import resample_poly
 
-from edge.events.message import ALARMS
 from edge.inference.backend import Backend
 from edge.inference.manifest import ModelDescription
 from tools.recipes.starter_library import CLASSES, is_unlike_a_class
 from train.clips.library import Library
-from train.clips.thresholds import false_alarms
+from train.clips.thresholds import FalseAlarms, false_alarms
 from train.clips.training import RATE_HZ
 from train.sets.clip import Clip
 
-# False names an hour for each class: amid ambience and music, and amid everyday sounds that come
-# one every few seconds, which few places are as bad as.
-_ALARM_BUDGETS, _OTHER_BUDGETS = (0.3, 6.0), (10.0, 50.0)
+# False names an hour: amid ambience and music, and amid everyday sounds that come one every few
+# seconds, which few places are as bad as. The alarms share theirs. Other classes have one each.
+_ALARMS_BUDGETS, _OTHER_BUDGETS = (1.8, 36.0), (10.0, 50.0)
+# An alarm that is like many other sounds needs more of the budget, or it would hardly be named.
+_ALARM_SHARES = {"gunshot": 0.3, "siren": 0.25, "glass_break": 0.2, "chainsaw": 0.1}
+_ALARM_SHARES |= {"smoke_alarm": 0.1, "baby_cry": 0.05}
 # A few hours cannot show every sound that is like an alarm, so one needs odds of four to one.
 # Below the other bound, one class is often taken for another.
 _LEAST_FOR_AN_ALARM, _LEAST = 0.8, 0.3
@@ -34,12 +36,25 @@ def starter_thresholds(
         for recordings in (varied, everyday_sounds(held_out))
     ]
 
-    def threshold(name: str, budgets: tuple[float, float], least: float) -> float:
-        pairs = zip(found, budgets, strict=True)
-        return max(each.threshold(name, per_hour, least) for each, per_hour in pairs)
+    others = {name: _within_budgets(found, name, _OTHER_BUDGETS, _LEAST) for name in CLASSES}
+    return others | alarm_thresholds(found, _ALARMS_BUDGETS, _LEAST_FOR_AN_ALARM)
 
-    alarms = {name: threshold(name, _ALARM_BUDGETS, _LEAST_FOR_AN_ALARM) for name in ALARMS}
-    return {name: threshold(name, _OTHER_BUDGETS, _LEAST) for name in CLASSES} | alarms
+
+def alarm_thresholds(
+    found: Sequence[FalseAlarms], budgets: Sequence[float], least: float
+) -> dict[str, float]:
+    """Together the alarms keep to each of `budgets`, in the matching sound of `found`."""
+    return {
+        name: _within_budgets(found, name, [each * share for each in budgets], least)
+        for name, share in _ALARM_SHARES.items()
+    }
+
+
+def _within_budgets(
+    found: Sequence[FalseAlarms], name: str, budgets: Sequence[float], least: float
+) -> float:
+    pairs = zip(found, budgets, strict=True)
+    return max(each.threshold(name, per_hour, least) for each, per_hour in pairs)
 
 
 def ambiences(held_out: Library) -> list[np.ndarray]:

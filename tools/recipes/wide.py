@@ -4,7 +4,7 @@ from pathlib import Path
 
 from edge.events.message import ALARMS
 from tools.recipes.starter_library import CLASSES, read_corpus
-from tools.recipes.starter_thresholds import ambiences, everyday_sounds
+from tools.recipes.starter_thresholds import alarm_thresholds, ambiences, everyday_sounds
 from tools.recipes.wide_classes import BRIEF, LABELS
 from tools.recipes.wide_head import fit_head
 from tools.recipes.wide_windows import corpus_windows
@@ -16,9 +16,9 @@ from train.tagger.yamnet import Yamnet
 
 _THRESHOLD = 0.2  # For all but alarms. Lower names more sounds, and more of them wrongly.
 _LEAST_ALARM_THRESHOLD = 0.5
-# False alarms an hour for each class: amid ambience and music, and amid everyday sounds.
-_BUDGETS = (0.15, 2.0)
-_STREAMING_WEIGHT, _ALARM_STREAMING_WEIGHT = 0.6, 0.5  # More trusts the starter more.
+# False alarms an hour, of all kinds: amid ambience and music, and amid everyday sounds.
+_BUDGETS = (0.9, 18.0)
+_STREAMING_WEIGHT, _ALARM_STREAMING_WEIGHT = 0.7, 0.5  # More trusts the starter more.
 _SMOOTHING = 0.5  # More ignores more flukes, and names a sound later.
 
 
@@ -48,10 +48,9 @@ def set_thresholds(corpus: Path, backbone: Path | None) -> None:
     choices, head = first_choices(), Head.from_bytes((SHIPPED / HEAD_NAME).read_bytes())
     model = WideModel.on_starter(head, choices, yamnet_file(backbone))
     held_out = read_corpus(corpus, "held_out")
-    for sounds, per_hour in zip((ambiences, everyday_sounds), _BUDGETS, strict=True):
-        found = false_alarms(
-            model.description, model.open_backend, sounds(held_out), held_out.rooms
-        )
-        for name in ALARMS:
-            choices.thresholds[name] = found.threshold(name, per_hour, choices.thresholds[name])
+    found = [
+        false_alarms(model.description, model.open_backend, sounds(held_out), held_out.rooms)
+        for sounds in (ambiences, everyday_sounds)
+    ]
+    choices.thresholds |= alarm_thresholds(found, _BUDGETS, _LEAST_ALARM_THRESHOLD)
     (SHIPPED / CHOICES_NAME).write_text(choices.model_dump_json(indent=1) + "\n")

@@ -72,6 +72,15 @@ def test_a_much_louder_sound_does_not_take_over_a_young_unnamed_one():
     assert spans(messages) == [("unknown", (0, 1.8)), ("gunshot", (1.5, 2.2))]
 
 
+def test_a_sound_that_swells_before_it_is_recognised_is_one_event():
+    messages = play((1, 1, {"other": 0.5}), (0.3, 20, {"other": 0.5}), (1, 20, {"dog": 0.9}))
+    assert spans(messages) == [("dog", (0, 2.3))]
+
+
+def test_a_weak_guess_at_the_end_of_a_named_sound_is_no_further_event():
+    assert spans(play((4, 1, TALK), (0.5, 2, {"dog": 0.55}))) == [("speech", (0, 4))]
+
+
 def test_a_second_bark_can_name_the_first():
     messages = play((0.3, 1, {}), (0.6, 0, {}), (0.2, 1, {}), (0.3, 1, {"dog": 0.9}))
     assert spans(messages) == [("dog", (0, 1.4))]
