@@ -70,8 +70,7 @@ class EnergyGate:
         if self._learnt == _MEMORY_BLOCKS and self._usual.any():
             # The last block may hold the start of a sound, which the next block will show.
             mean = np.minimum(mean, self._limit * _MOST_MARGIN)
-            if any(map(gt, powers[-1], self._limits)):
-                self._margin[powers[-1] > self._limit] *= _MARGIN_RISE
+            self._margin[powers[-1] > self._limit] *= _MARGIN_RISE
         self._usual = self._usual + (mean - self._usual) * (len(powers) / self._learnt)
         if len(powers) >= _LEAST_BLOCKS:
             self._usual = np.minimum(self._usual, mean * _FALL)

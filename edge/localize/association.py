@@ -67,9 +67,7 @@ class Association:
     def _sight(
         self, block: Block, track: Track, salient: np.ndarray, rival_fit: np.ndarray | None
     ) -> Sighting:
-        phasors, summed, coherence = (
-            e[0] for e in self._beam.steer(block.phasors, track.aim[None])
-        )
+        [phasors], [summed], [coherence] = self._beam.steer(block.phasors, track.aim[None])
         fit = np.maximum(self._beam.fit(coherence), 0)
         own = salient if rival_fit is None else salient * (fit >= rival_fit)
         return Sighting(block, phasors, summed, coherence, fit, own)

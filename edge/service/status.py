@@ -52,18 +52,19 @@ class Status:
         self._heard_at = math.inf  # No chunk is due any more, however long delivery takes.
 
     def heard(self, chunk: Chunk) -> bool:
-        """Returns whether the `condition` may have changed."""
+        """Returns whether to look at the `condition` again: at a break, or a check of health."""
         samples, lost, end_utc_s, _ = chunk
         self._heard_at = time.monotonic()
         if end_utc_s:
             self._latencies_s.append(time.time() - end_utc_s)
+        self._lost_samples += lost
         self._unchecked_samples += len(samples)
         if self._unchecked_samples >= self._check_after_samples and self._pipeline:
             _, listener = self._pipeline
             if not listener.is_dozing:
                 self._check_health()
-        self._lost_samples += lost
-        return bool(lost or not len(samples) or not self._unchecked_samples)
+                return True
+        return bool(lost) or not len(samples)
 
     def _check_health(self) -> None:
         if not self._pipeline:

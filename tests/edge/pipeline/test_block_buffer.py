@@ -104,3 +104,15 @@ def test_small_blocks_may_change_their_type():
         found = [each for piece in pieces for each in listener.process(piece)]
     assert expected
     assert without_identity(found) == without_identity(expected)
+
+
+@pytest.mark.parametrize("channels", [[2, 1, 3], [0, 2, 5]])
+def test_the_energy_gate_hears_only_the_channels_that_it_watches(channels):
+    gate, blocks = EnergyGate(16000, 8000), np.random.default_rng(0).normal(0, 1e-3, (41, 1024, 6))
+    gate.watch(channels)
+    for block in blocks[:-1]:
+        gate.opens(block)
+        gate.learn(was_quiet=True)
+    clicks = np.zeros((6, 1024, 6))
+    clicks[:, 500] = np.eye(6)
+    assert [n for n in range(6) if gate.opens(blocks[-1] + clicks[n])] == sorted(channels)
