@@ -9,6 +9,7 @@ from edge.commands.command_line import print_result, run_command
 from edge.commands.options import JsonOption
 from firmware_config.array_file import load_array
 from firmware_config.errors import EdgeError, needs_extra
+from train.clips import FALSE_PER_HOUR
 
 SetOption = Annotated[
     list[str] | None,
@@ -41,7 +42,7 @@ def train_command(
     ] = False,
     false_per_hour: Annotated[
         float, Option(min=0, help="The false names allowed in an hour of --background.")
-    ] = 3.0,
+    ] = FALSE_PER_HOUR,
     max_minutes: Annotated[
         float | None,
         Option(min=0.01, help="Training time, in all. By default 10, or a paper's schedule."),

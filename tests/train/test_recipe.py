@@ -29,7 +29,7 @@ def test_a_cpu_gets_a_size_for_its_time_and_is_told(tmp_path, two_cores, caplog)
         return choose_recipe("tdcam", changes, minutes, tmp_path).width
 
     with caplog.at_level(logging.INFO):
-        assert [width(None), width(5), width(120), width(5000)] == [16, 16, 32, 64]
+        assert [width(None), width(120), width(300), width(5000)] == [16, 16, 32, 64]
     assert "--set size=full" in caplog.text
     assert width(5, size="full") == width(5, width=64) == 64
     assert choose_recipe("tdcam", {"width": 64}, 5, tmp_path).mel_bands == 96

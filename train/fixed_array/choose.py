@@ -16,7 +16,7 @@ from train.models.recipe import Recipe, Size, make_recipe
 log = logging.getLogger(__name__)
 
 # A wider network ends better, and starts more slowly. In minutes of one core with bfloat16.
-_LEAST_CORE_MINUTES: dict[Size, float] = {"full": 1500, "half": 50, "quarter": 0}
+_LEAST_CORE_MINUTES: dict[Size, float] = {"full": 1500, "half": 300, "quarter": 0}
 _MOST_USEFUL_CORES = 8
 _FLOAT32_SPEED = 0.5
 # By default these may differ from one start of a run to the next.
