@@ -10,7 +10,7 @@ from edge.inference.fixed_array import FixedArray
 from edge.inference.tagger import LABEL_THRESHOLD, Tagger
 from firmware_config.errors import EdgeError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 UNKNOWN = "unknown"
 Precision = Literal["fp32", "fp16", "int8"]
 PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "int8")

@@ -4,6 +4,7 @@ synthetic sounds of inputs.py, with networks shrunk to a few thousand weights. N
     0.1.0  run 1 and bundle 1 of the causal model
     0.2.0  run 2, its checkpoints and bundle 2 of TDCAM; an array file from edge-calibrate
     0.3.0  run 1 of the causal model with residual layers, and its checkpoint
+    0.4.0  run 3, its checkpoint and bundle 3 of the multi-label causal model
 """
 
 import logging
@@ -27,7 +28,7 @@ from train.run import load_run
 from train.training import train
 
 HERE = Path(__file__).parent
-WITH_BUNDLES = ["0.1.0", "0.2.0"]
+WITH_BUNDLES = ["0.1.0", "0.2.0", "0.4.0"]
 TDCAM = {"width": 2, "gru_units": 6, "gru_layers": 1, "mel_bands": 16, "batch": 4}
 TDCAM |= {"segment_frames": 64, "masks": False}
 
@@ -35,7 +36,7 @@ TDCAM |= {"segment_frames": 64, "masks": False}
 def labels_heard(bundle):
     with Listener("tau-mic", bundle, precision="fp32") as listener:
         messages = listener.process(inputs.scene(np.random.default_rng(1))) + listener.flush()
-    return list(dict.fromkeys(each["label"] for each in ends(messages)))
+    return list(dict.fromkeys(each["label"] for each in messages if each["label"] != "unknown"))
 
 
 def weights_of(run):
@@ -74,8 +75,9 @@ def test_a_run_exports_to_a_bundle_that_names_its_sounds(release, tmp_path):
     [
         ("0.2.0", inputs.write_set, {"model": "tdcam", "changes": TDCAM | {"epochs": 52}}),
         ("0.3.0", inputs.write_clips, {"model": "causal", "start": "scratch", "minutes": 0.02}),
+        ("0.4.0", inputs.write_clips, {"model": "causal", "start": "scratch", "minutes": 1.01}),
     ],
-    ids=["tdcam", "causal"],
+    ids=["tdcam", "single-label", "multi-label"],
 )
 def test_a_run_resumes_from_its_checkpoint(release, write_data, options, tmp_path, caplog):
     run = shutil.copytree(HERE / release / "run", tmp_path / "run")

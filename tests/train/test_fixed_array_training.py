@@ -163,7 +163,7 @@ def test_ssl_rc_learns_cells_from_directions_alone_and_stops_early(tmp_path):
     stuck = changes | {"learning_rate": 5, "patience": 1, "epochs": 200}
     result = train([tmp_path], tmp_path / "stuck", model="ssl-rc", array=array, changes=stuck)
     assert result["stages"]["directions"]["steps"] < 100
-    assert json.loads((tmp_path / "bundle/model.json").read_text())["format_version"] == 3
+    assert json.loads((tmp_path / "bundle/model.json").read_text())["format_version"] == 4
 
 
 def test_seldnet_trains_on_a_later_years_set_and_is_scored_by_its_metrics(scenes, tmp_path):

@@ -34,7 +34,7 @@ def test_this_onnxruntime_gives_the_reference_outputs(precision):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 4, "new": 1}, "upgrade edge-seld"),
+        ({"format_version": 5, "new": 1}, "upgrade edge-seld"),
         ({"thresholds": {}}, "no threshold for speech"),
         ({"front_end": {"fft_samples": 500}}, "fft_samples"),
         ({"front_end": {"mel_bands": 40}}, "does not fit"),
