@@ -37,14 +37,10 @@ class BandDirections:
         A vector's length is up to 1, for a band that holds one plane wave and nothing else.
         """
         heard = np.rint(self._in_bands(cross) * 2.0 ** (_BITS - CROSS_BITS - WEIGHT_BITS))
-        vectors = []
-        for band, steering in zip(
-            _with_neighbours(heard.astype(np.float32)), self._steering, strict=True
-        ):
-            responses = band @ steering
-            best = responses.argmax(axis=1)
-            vectors.append(self._directions[best] * responses[range(len(best)), best, None])
-        return np.stack(vectors, axis=2) * self._scale
+        responses = _with_neighbours(heard.astype(np.float32)) @ self._steering
+        best = responses.argmax(axis=2)
+        vectors = self._directions[best] * np.take_along_axis(responses, best[..., None], axis=2)
+        return vectors.transpose(1, 2, 0) * self._scale
 
     def _in_bands(self, cross: np.ndarray) -> np.ndarray:
         """(n, pairs, bins) to (bands, n, 2 * pairs) real and imaginary parts."""
