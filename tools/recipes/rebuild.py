@@ -15,7 +15,7 @@ from tools.recipes.wide import build_head
 from train.clips.training import Job
 from train.tagger.download import yamnet_file
 
-_FIRST_STAGE_SHARE = 0.25  # It only has to be good enough to find hard negatives.
+_FIRST_STAGE_SHARE = 0.27  # More finds truer hard negatives, and leaves less time to learn them.
 
 
 def rebuild(
@@ -26,7 +26,7 @@ def rebuild(
         Option(exists=True, help="Class folders from DCASE 2016, SESA or LibriSpeech. Repeatable."),
     ] = None,
     backbone: Annotated[Path | None, Option(help="A copy of YAMNet's file.")] = None,
-    minutes: Annotated[float, Option(min=0.1, help="The starter's training time.")] = 80,
+    minutes: Annotated[float, Option(min=0.1, help="The starter's training time.")] = 115,
 ) -> None:
     """Write edge/starter and train/tagger/shipped in this checkout."""
     corpus, teacher = work / "corpus", yamnet_file(backbone)
