@@ -15,10 +15,11 @@ from train.sets.clip import Clip
 
 # False names an hour: amid ambience and music, and amid everyday sounds that come one every few
 # seconds, which few places are as bad as. The alarms share theirs. Other classes have one each.
-_ALARMS_BUDGETS, _OTHER_BUDGETS = (1.8, 36.0), (10.0, 50.0)
-# An alarm that is like many other sounds needs more of the budget, or it would hardly be named.
-_ALARM_SHARES = {"gunshot": 0.3, "siren": 0.25, "glass_break": 0.2, "chainsaw": 0.1}
-_ALARM_SHARES |= {"smoke_alarm": 0.1, "baby_cry": 0.05}
+_ALARMS_BUDGETS, _OTHER_BUDGETS = (3.0, 36.0), (10.0, 50.0)
+# An alarm that is like many other sounds needs more of the budget. With less than the smallest
+# share, a single held-out sound would set a threshold.
+_ALARM_SHARES = {"gunshot": 0.25, "siren": 0.19}
+_ALARM_SHARES |= dict.fromkeys(("glass_break", "chainsaw", "smoke_alarm", "baby_cry"), 0.14)
 # A few hours cannot show every sound that is like an alarm, so one needs odds of four to one.
 # Below the other bound, one class is often taken for another.
 _LEAST_FOR_AN_ALARM, _LEAST = 0.8, 0.3
