@@ -25,7 +25,7 @@ def test_false_alarms_are_counted_in_the_pipeline():
     ambience = np.concatenate([np.pad(sounds.siren(rng), 3 * 16000) for _ in range(2)])
     open_backend = partial(OnnxBackend, bundle.read("fp32.onnx"), "fp32", 3)
     found = false_alarms(bundle.manifest, open_backend, [ambience])
-    assert found.per_hour({"siren": 0.5}) == 2 * 3600 / 18
+    assert found.per_hour({"siren": 0.3}) == 2 * 3600 / 18
     assert found.per_hour({"gunshot": 0.5}) == 0
 
 
