@@ -1,5 +1,6 @@
 """Files that earlier releases wrote. Each folder was made by that release's own code, on the
 synthetic sounds of inputs.py, with networks shrunk to a few thousand weights. Never remake them.
+Of a checkpoint only the layout is kept: see checkpoints.py.
 
     0.1.0  run 1 and bundle 1 of the causal model
     0.2.0  run 2, its checkpoints and bundle 2 of TDCAM; an array file from edge-calibrate
@@ -23,6 +24,7 @@ from edge.inference.reference import TOLERANCES, try_backend
 from export.bundle import export_bundle
 from firmware_config.array_file import load_array
 from tests.released import inputs
+from tests.released.checkpoints import write_checkpoints
 from tests.support.events import ends, error_deg, one_burst
 from train.run import load_run
 from train.training import train
@@ -81,6 +83,7 @@ def test_a_run_exports_to_a_bundle_that_names_its_sounds(release, tmp_path):
 )
 def test_a_run_resumes_from_its_checkpoint(release, write_data, options, tmp_path, caplog):
     run = shutil.copytree(HERE / release / "run", tmp_path / "run")
+    write_checkpoints(run)
     before = weights_of(run)
     with caplog.at_level(logging.INFO):
         train([write_data(tmp_path / "data")], run, **options)
